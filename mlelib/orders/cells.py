@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 TEXT = pd.ArrowDtype(pa.string())
 EXACT_BELOW = 1e15  # A spreadsheet keeps 15 digits of a number.
-LONGEST = 60  # A longer cell is no date or amount, and would be slow to search.
+LONGEST = 60  # A longer cell is no amount, and would be slow to search.
 
 
 class CellError(ValueError):

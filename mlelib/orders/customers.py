@@ -53,7 +53,7 @@ def _one_spelling(ids: pd.Series, rows: np.ndarray | slice) -> pd.Series:
     return ids if in_ascii else ids.str.normalize("NFKC")  # An accent can be stored two ways.
 
 
-def read_order_ids(cells: pd.Series) -> np.ndarray:
+def number_orders(cells: pd.Series) -> np.ndarray:
     """Give each order a small number. A row with a blank id has its own."""
     ids = _one_spelling(as_text(_whole(cells)).str.lstrip("#"), slice(None))
     if (serial := cast(ids, pa.uint64())).dtype.kind == "u" and np.ptp(serial) < SPARSE * len(ids):

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlelib.orders.cells import LONGEST, TEXT, as_text, cast, distinct, matches, refuse
+from mlelib.orders.cells import TEXT, as_text, cast, distinct, matches, refuse
 
 UNREADABLE = -(10**6)
 EARLIEST, LATEST = -25202, 84005  # 1901 to 2199. A date such as 9999-12-31 stands for "none".
@@ -98,6 +98,7 @@ def _days(times: Any, timezone: str | None = None) -> np.ndarray:
 
 
 def _strptime(text: str, date_format: Any) -> str:
+    """Respell a date in an unusual pattern. pandas would refuse a column with several offsets."""
     with suppress(ValueError):
         return datetime.strptime(text, date_format).isoformat()
     return ""
@@ -118,7 +119,7 @@ def _without_times(texts: pd.Series) -> tuple[pd.Series, np.ndarray]:
 def _words(text: str) -> str:
     """Reduce "Thu, 25th of January 2024" to "25 M1 2024", and "20240125" to "2024 01 25"."""
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0\b)?", r"\1 \2 \3", text.lower())
-    words = re.findall(r"\d+|[^\W\d_]+", text) if len(text) < LONGEST else []
+    words = re.findall(r"\d+|[^\W\d_]+", text)
     words = [word for word in words if not FILLER.fullmatch(word)]
     return " ".join(f"M{name.lastindex}" if (name := MONTH.match(w)) else w for w in words)
 

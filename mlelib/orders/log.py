@@ -11,7 +11,7 @@ import pandas as pd
 from mlelib.orders.cells import LONGEST, CellError, distinct, is_blank, matches
 from mlelib.orders.customers import BLANK, TOTAL
 from mlelib.orders.dates import DATE_REMEDY, UNREADABLE, are_far, read_days
-from mlelib.orders.header import Wanted, is_header, listed, plain, too_many
+from mlelib.orders.header import TOP, Wanted, is_header, listed, mostly, plain, too_many
 from mlelib.orders.tables import read_tables
 
 FEW = 5  # So many distinct cells can be slips, and are enough to show in a message.
@@ -81,14 +81,16 @@ class Log:
         rows = rows[self.kept[rows]]
         self.kept[rows] = False
         for table in np.flatnonzero(np.bincount(self.table[rows])):
-            key, numbers = (
-                reason + self.places[table],
-                self.numbers[rows[self.table[rows] == table]],
-            )
+            key = reason + self.places[table]
+            numbers = self.numbers[rows[self.table[rows] == table]]
             self.left_out[key] = np.sort(np.append(self.left_out.get(key, numbers[:0]), numbers))
         if not self.kept.any():
             counts = "; ".join(f"{why}: {len(each):,}" for why, each in self.left_out.items())
             raise ValueError(f"Every row was left out ({counts}). Check the settings.")
+
+    def leave_out_each(self, reasons: dict[str, np.ndarray]) -> None:
+        for reason, rows in reasons.items():
+            self.leave_out(reason, rows)
 
     def leave_out_unread(self, what: str, name: Any, unread: np.ndarray, remedy: str) -> None:
         """A few bad cells are slips, and one bad value repeated is a placeholder.
@@ -146,6 +148,35 @@ class Log:
 
     def named_like(self, pattern: str) -> list[Any]:
         return [name for name in self.cells if re.search(pattern, plain(name))]
+
+
+class OrderLog(Log):
+    """A log with these numbers for each of its rows, and what is known of its layout."""
+
+    customer: np.ndarray  # A position among the ids.
+    day: np.ndarray
+    amount: np.ndarray  # With a minus on every refund. 0 if no column is named.
+    refunded: np.ndarray  # From the column ``refund_column``, if there is one.
+    order: np.ndarray
+    wanted: np.ndarray  # Whether ``keep`` allows the row.
+
+    may_repeat: bool  # False if the user has said that every row is a sale of its own.
+    refund_marks: dict  # By column, the values that mark a row as a refund.
+    refund_column: Any
+    refund_like: list  # Every column that may hold amounts refunded.
+
+    def frame(self, rows: np.ndarray, *names: str) -> pd.DataFrame:
+        return pd.DataFrame({n: getattr(self, n)[rows] for n in names}, np.flatnonzero(rows))
+
+    def saying(self, pattern: str) -> list[Any]:
+        """Return the columns that no setting names, and whose first cells match ``pattern``."""
+        names = (name for name in self.cells if name not in self.columns.values())
+        tops = ((name, self.cells[name][i : i + TOP]) for name in names for i in self.starts)
+        return [name for name, cells in tops if mostly(pattern, cells)]
+
+    def keeping(self, name: Any, values: Any) -> str:
+        """Write ``keep`` as it would be with one more column."""
+        return f"keep={ {**self.keep, name: values} }"
 
 
 def _keyword(cell: Any) -> str:

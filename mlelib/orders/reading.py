@@ -12,14 +12,12 @@ from scipy.sparse import csr_array
 from mlelib.orders import refunds, repeats, sales
 from mlelib.orders.amounts import read_amounts
 from mlelib.orders.cells import distinct
-from mlelib.orders.customers import read_customers, read_order_ids, refuse_guests
+from mlelib.orders.customers import read_customers, refuse_guests
 from mlelib.orders.dates import EARLIEST, LATEST, UNREADABLE
 from mlelib.orders.header import listed
+from mlelib.orders.log import OrderLog
 from mlelib.orders.orders import Orders, Refunds
-from mlelib.orders.sales import OrderLog
 from mlelib.orders.tables import Source
-
-AMOUNT_REMEDY = "Correct them, or set decimal= or amount=None."
 
 
 def read_orders(
@@ -130,65 +128,67 @@ def read_orders(
       left out: Status is failed  1  row 4
       kept as refunds             1  row 3
     """
+    file = {"separator": separator, "encoding": encoding, "sheet": sheet}
+    sources, guests, details = listed(log), listed(guests), listed(details)
+    rows = _load(sources, customer, time, amount, order, refunded, keep, details, file)
+    refunds.read_column(rows, decimal, wanted=refunded is not False)
+    repeats.read_order_ids(rows)
+    ids, rows.customer = rows.read([customer], read_customers, guests, rows.table)
+    rows.day = rows.read_days([time], date_format, timezone)[0]
+    unwanted = _read_amounts(rows, decimal)
+
+    sales.refuse_groups(rows)
+    rows.leave_out_unplaced(rows.customer, time, rows.day)
+    repeats.tell_orders_apart(rows)
+    repeats.leave_out_overlap(rows)  # This goes first, since an order's latest status counts.
+    sales.refuse_failures(rows)
+    repeats.leave_out_copies(rows)
+    rows.leave_out_each(unwanted)
+    repeats.leave_out_lines(rows)
+    sales.check_amounts(rows)
+    repeats.refuse_repeats(rows)
+
+    orders = _collect(rows, ids, refunds.set_apart(rows), details, sources)
+    refuse_guests(orders, rows.customer[rows.kept], guests, listed(real_ids))
+    return orders
+
+
+def _load(
+    sources: list,
+    customer: str,
+    time: str,
+    amount: Any,
+    order: Any,
+    refunded: Any,
+    keep: Any,
+    details: list,
+    file: dict,
+) -> OrderLog:
+    """Load the columns that the settings name, and any that could show a row to be no sale."""
     marks = dict(refunded) if isinstance(refunded, Mapping) else {}
     columns: dict[str, Any] = {"customer": customer, "time": time}
     columns |= {} if amount is None else {"amount": amount}
     for setting, name in ("order", order), ("refunded", not marks and refunded):
         columns |= {setting: name} if name else {}
-    more = [("details", name) for name in listed(details)] + [("refunded", name) for name in marks]
+    more = [("details", name) for name in details] + [("refunded", name) for name in marks]
     money = [] if amount is None else [sales.CURRENCY, refunds.REFUNDED, repeats.ORDER_ID]
     noticed = "|".join([*sales.SAYS_FAILED, *money]), f"{sales.STATUSES}|{sales.CURRENCIES}"
-    file = {"separator": separator, "encoding": encoding, "sheet": sheet}
-    raw = OrderLog(sources := listed(log), columns, keep, more, *noticed, **file)
-
-    sums = refunds.read_sums(raw, decimal)
-    column = None if amount is None or refunded is False else refunds.choose_column(raw, [*sums])
-    raw.refunded = sums.get(column, np.zeros(len(raw.kept)))
-    if order:
-        raw.order = raw.read([order], read_order_ids)
-        repeats.fill_lines(raw, [order, amount, *sums])
-    ids, raw.customer = raw.read([customer], read_customers, listed(guests), raw.table)
-    raw.day = raw.read_days([time], date_format, timezone)[0]
-    unwanted = _read_amounts(raw, marks, decimal)
-
-    sales.refuse_groups(raw)
-    raw.leave_out_unplaced(raw.customer, time, raw.day)
-    if order:
-        repeats.part_orders(raw)
-    elif order is None:
-        repeats.refuse_blank_lines(raw)
-    if order is not False and raw.export[-1]:  # This goes first: the latest status is what counts.
-        repeats.leave_out_overlap(raw)
-    sales.refuse_failures(raw, [*sums], marks)
-    if order:
-        repeats.leave_out_copies(raw)
-    for reason, rows in unwanted.items():
-        raw.leave_out(reason, rows)
-
-    if order:
-        repeats.leave_out_lines(raw)
-    if amount is not None:
-        raw.leave_out_unread("amount", amount, np.isnan(raw.amount), AMOUNT_REMEDY)
-        sales.refuse_currencies(raw, amount)
-        if order is None:
-            repeats.refuse_repeats(raw)
-    orders = _collect(raw, ids, refunds.set_apart(raw, column), listed(details), sources)
-    refuse_guests(orders, raw.customer[raw.kept], listed(guests), listed(real_ids))
-    return orders
+    log = OrderLog(sources, columns, keep, more, *noticed, **file)
+    log.refund_marks, log.may_repeat = marks, order is not False
+    return log
 
 
-def _read_amounts(log: OrderLog, marks: dict, decimal: Any) -> dict[str, np.ndarray]:
-    """Read the amounts, with a minus on the rows that ``marks`` names. Return `Log.unwanted`."""
-    for name in [name for name in marks if log.keep.get(name) is not None]:
-        log.keep = {**log.keep, name: listed(log.keep[name]) + listed(marks[name])}
+def _read_amounts(log: OrderLog, decimal: Any) -> dict[str, np.ndarray]:
+    """Read the amounts, with a minus on the rows marked as refunds. Return `Log.unwanted`."""
+    for name, values in log.refund_marks.items():
+        if log.keep.get(name) is not None:
+            log.keep = {**log.keep, name: listed(log.keep[name]) + listed(values)}
     unwanted, log.amount = log.unwanted(), np.zeros(len(log.kept))
     log.wanted = ~np.any([~log.kept, *unwanted.values()], axis=0)
-    if "amount" in log.columns:
-        log.amount += log.read(
-            [log.columns["amount"]], read_amounts, decimal, log.wanted, log.table
-        )
+    if (column := log.columns.get("amount")) is not None:
+        log.amount += log.read([column], read_amounts, decimal, log.wanted, log.table)
         log.amount[np.isinf(log.amount)] = np.nan
-    for name, values in marks.items():
+    for name, values in log.refund_marks.items():
         np.copysign(log.amount, -1, out=log.amount, where=log.among(name, values))
     return unwanted
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from mlelib.orders.amounts import read_amounts
 from mlelib.orders.header import plain
-from mlelib.orders.sales import FLAG, OrderLog, companion, currency_of
+from mlelib.orders.log import OrderLog
+from mlelib.orders.sales import FLAG, companion, currency_of
 
 REFUNDED = (
     r"^(?!.*(tax|vat|ship|fee|qty|quantit|count|num|item|rate|date|time|days|window|period|code|reason"
@@ -16,28 +17,25 @@ REFUNDED = (
 GROSS = "refunded=False to take spend before refunds."
 
 
-def read_sums(log: OrderLog, decimal: Any) -> dict[Any, np.ndarray]:
-    """Read the columns that may hold amounts refunded, by their names and their cells alike."""
-    given, sums = log.columns.get("refunded"), {}
+def read_column(log: OrderLog, decimal: Any, wanted: bool) -> None:
+    """Find the columns that may hold amounts refunded, and read the one to use if ``wanted``."""
+    given, amount, sums = log.columns.get("refunded"), log.columns.get("amount"), {}
     for name in [given] * (given is not None) + log.named_like(REFUNDED):
         cells = np.abs(log.read([name], read_amounts, decimal, False, log.table))
         some = (cells > 0) & (cells != 1 if name in log.named_like(FLAG) else True)
-        if name == given or (some.any() and name != log.columns.get("amount")):
+        if name == given or some.any():
             sums[name] = cells
-    return sums
+    if given is None and not re.search("net|refund", plain(amount)):
+        given = companion([name for name in sums if name != amount], amount)
+    log.refund_like, log.refund_column = [*sums], given if wanted and amount is not None else None
+    log.refunded = sums.get(log.refund_column, np.zeros(len(log.kept)))
 
 
-def choose_column(log: OrderLog, names: list[Any]) -> Any:
-    """Return the column of refunds to use: none, if the amounts are already net of them."""
-    net = re.search("net|refund", plain(amount := log.columns["amount"]))
-    return log.columns.get("refunded", None if net else companion(names, amount))
-
-
-def set_apart(log: OrderLog, name: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows that have refunds, as minus amounts or in column ``name``, and the sums."""
+def set_apart(log: OrderLog) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that have refunds, as minus amounts or in their column, and the sums."""
     rows = np.flatnonzero(log.kept & (log.amount < 0))
     log.leave_out("refund", np.signbit(log.amount))
-    if name is None:
+    if (name := log.refund_column) is None:
         return rows, -log.amount[rows]
     unread = log.marks(name, r".*\d") & ~np.isfinite(log.refunded)
     log.refuse(name, unread, f"is no amount. Correct it, or set {GROSS}")

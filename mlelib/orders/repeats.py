@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from mlelib.orders.cells import distinct, is_blank
+from mlelib.orders.customers import number_orders
 from mlelib.orders.dates import YEAR
 from mlelib.orders.header import listed
-from mlelib.orders.sales import OrderLog
+from mlelib.orders.log import OrderLog
 
 ORDER_ID = r"(order|invoice|transaction|receipt|bestell)(id|no\.?|nr|num.*|name|ref.?|#)?$|^id$"
 UNDONE = r"(?!part).*(refund|cancel|void|return|revers|delet|storn|annul)"
@@ -34,9 +35,13 @@ def _split(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
     return groups
 
 
-def fill_lines(log: OrderLog, own: list[Any]) -> None:
-    """Fill the blanks in an order's lines from its first, except in the ``own`` columns."""
+def read_order_ids(log: OrderLog) -> None:
+    """Number the orders, and fill the blanks in each one's lines from its first, except money."""
+    if "order" not in log.columns:
+        return
+    log.order = log.read([log.columns["order"]], number_orders)
     orders = _split(log.order, log.table)
+    own = [log.columns["order"], log.columns.get("amount"), *log.refund_like]
     for name in log.cells.columns.difference(own, sort=False):
         if (blank := is_blank(log.cells[name], log.kept)).any():
             first = _first(orders, ~blank)
@@ -45,14 +50,19 @@ def fill_lines(log: OrderLog, own: list[Any]) -> None:
                 log.cells[name] = log.cells[name].array.take(rows)
 
 
-def part_orders(log: OrderLog) -> None:
+def tell_orders_apart(log: OrderLog) -> None:
     """One id may serve two shops' customers, an order and its refund, or orders in two years."""
-    orders = _split(_split(log.order, log.customer), log.day * np.signbit(log.amount))
-    log.order = _split(orders, np.abs(log.day - log.day[_first(orders)]) // (YEAR // 2))
+    if "order" in log.columns:
+        orders = _split(_split(log.order, log.customer), log.day * np.signbit(log.amount))
+        log.order = _split(orders, np.abs(log.day - log.day[_first(orders)]) // (YEAR // 2))
+    elif log.may_repeat:
+        _refuse_blank_lines(log)
 
 
 def leave_out_overlap(log: OrderLog) -> None:
     """Take each order from the export that ends last, whose status for it is the latest."""
+    if not (log.may_repeat and log.export[-1]):
+        return
     rows = log.frame(log.kept, *SALE, "export")
     age = rows["export"].map(rows.groupby("export")["day"].max().rank(method="first"))
     if by_id := "order" in log.columns:
@@ -72,6 +82,8 @@ def leave_out_copies(log: OrderLog) -> None:
 
     The rows' order cannot show which that is, but an order is first unpaid, then paid, then undone.
     """
+    if "order" not in log.columns:
+        return
     undone = np.any([log.marks(name, UNDONE) for name in log.keep], axis=0)
     stage = np.where(log.wanted, np.int8(1), 2 * undone.astype(np.int8))
     starts = log.kept & (np.diff(np.where(log.kept, log.order, -1), prepend=-1) != 0)
@@ -93,6 +105,8 @@ def leave_out_copies(log: OrderLog) -> None:
 
 def leave_out_lines(log: OrderLog) -> None:
     """Keep one line of each order or, if its lines have their own amounts, move them to one day."""
+    if "order" not in log.columns:
+        return
     first = _first(log.order, priced := log.kept & ~np.isnan(log.amount))
     later = np.flatnonzero(priced & (first != np.arange(len(first), dtype=np.int32)))
     head, amount = first[later], log.columns.get("amount")
@@ -113,6 +127,8 @@ def leave_out_lines(log: OrderLog) -> None:
 
 def refuse_repeats(log: OrderLog) -> None:
     """Without order ids to go by, refuse a log that seems to hold amounts more than once."""
+    if "order" in log.columns or "amount" not in log.columns or not log.may_repeat:
+        return
     sample = _sample(log, log.amount > 0)
     for name in [name for name in log.named_like(ORDER_ID) if name != log.columns["customer"]]:
         ids, codes = distinct(log.cells[name].take(sample.index))
@@ -149,7 +165,7 @@ def _refuse_doubles(log: OrderLog, rows: pd.DataFrame) -> None:
         )
 
 
-def refuse_blank_lines(log: OrderLog) -> None:
+def _refuse_blank_lines(log: OrderLog) -> None:
     """With a status on an order's first line only, its other lines would be kept or lost apart."""
     for name, values in log.keep.items():
         follows = (log.customer == np.roll(log.customer, 1)) & (log.day == np.roll(log.day, 1))

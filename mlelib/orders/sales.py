@@ -4,12 +4,11 @@ import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mlelib.orders.cells import is_blank
 from mlelib.orders.dates import UNREADABLE
-from mlelib.orders.header import TOP, listed, mostly, too_many
-from mlelib.orders.log import Log
+from mlelib.orders.header import listed, too_many
+from mlelib.orders.log import OrderLog
 
 # Patterns for the names of columns. The state of a customer or of a parcel says nothing of a sale.
 OTHERS = r"customer|subscri|member|account|market|fulfil|ship|deliver|dispute|product"
@@ -47,30 +46,6 @@ MANY = 20  # Fewer blanks than this may be slips.
 SAYS_FAILED = {STATUS: NO_SALE, FLAG: rf"(?!{OFF}|(none|null|n/?a|-)?$)", PAID: OFF}
 
 
-class OrderLog(Log):
-    """A log with these numbers for each of its rows."""
-
-    customer: np.ndarray  # A position among the ids.
-    day: np.ndarray
-    amount: np.ndarray  # With a minus on every refund. 0 if no column is named.
-    refunded: np.ndarray
-    order: np.ndarray
-    wanted: np.ndarray  # Whether ``keep`` allows the row.
-
-    def frame(self, rows: np.ndarray, *names: str) -> pd.DataFrame:
-        return pd.DataFrame({n: getattr(self, n)[rows] for n in names}, np.flatnonzero(rows))
-
-    def saying(self, pattern: str) -> list[Any]:
-        """Return the columns that no setting names, and whose first cells match ``pattern``."""
-        names = (name for name in self.cells if name not in self.columns.values())
-        tops = ((name, self.cells[name][i : i + TOP]) for name in names for i in self.starts)
-        return [name for name, cells in tops if mostly(pattern, cells)]
-
-    def keeping(self, name: Any, values: Any) -> str:
-        """Write ``keep`` as it would be with one more column."""
-        return f"keep={ {**self.keep, name: values} }"
-
-
 def refuse_groups(log: OrderLog) -> None:
     """A report may give a date or a customer only on the first row of its group."""
     known, dated = log.wanted & (log.customer >= 0), log.wanted & (log.day != UNREADABLE)
@@ -84,10 +59,13 @@ def refuse_groups(log: OrderLog) -> None:
             log.refuse(name, blank, f"{problem} down in a spreadsheet or, {remedy}")
 
 
-def refuse_failures(log: OrderLog, sums: list[Any], marks: dict) -> None:
-    """Refuse to count as sales rows that a column, other than one of ``sums``, says are not."""
+def refuse_failures(log: OrderLog) -> None:
+    """Refuse to count as sales rows that some column says are not."""
     found = {name: says for kind, says in SAYS_FAILED.items() for name in log.named_like(kind)}
-    others = [*log.columns.values(), *log.named_like(OTHERS), *sums]
+    others, marks = (
+        [*log.columns.values(), *log.named_like(OTHERS), *log.refund_like],
+        log.refund_marks,
+    )
     for name, says in (dict.fromkeys(log.saying(STATUSES), NO_SALE) | found).items():
         if name in others or log.keep.get(name, []) is None:
             continue
@@ -106,7 +84,12 @@ def refuse_failures(log: OrderLog, sums: list[Any], marks: dict) -> None:
         log.refuse(name, failed, f"{problem} Set {remedy}")
 
 
-def refuse_currencies(log: OrderLog, amount: Any) -> None:
+def check_amounts(log: OrderLog) -> None:
+    """Leave out the rows whose amount is unreadable, and refuse a mixture of currencies."""
+    if (amount := log.columns.get("amount")) is None:
+        return
+    remedy = "Correct them, or set decimal= or amount=None."
+    log.leave_out_unread("amount", amount, np.isnan(log.amount), remedy)
     name = currency_of(log, amount)
     if name is not None and log.keep.get(name, []) is not None:
         words = log.keywords(name)

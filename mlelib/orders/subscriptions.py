@@ -101,8 +101,7 @@ def read_subscriptions(
     ids, keys = cells.read([customer], read_customers, [])
     first, last = cells.read_days([start, end], date_format, timezone)
     cells.leave_out_unplaced(keys, start, first)
-    for reason, marks in cells.unwanted().items():
-        cells.leave_out(reason, marks)
+    cells.leave_out_each(cells.unwanted())
     for name in cells.named_like(STATUS):
         cells.leave_out("never paid", cells.marks(name, "incomplete"))
     # Of two rows for one subscription, the one with an end is the newer.
@@ -116,16 +115,15 @@ def read_subscriptions(
     keys, first, last = keys[cells.kept], first[cells.kept], last[cells.kept]
     cancelled = (last != UNREADABLE) & (last <= today)
     last = np.where(cancelled, last, today)
-    paid, sooner = (
-        1 + _renewals(first, np.maximum(last - n, first), period) for n in (1, GRACE + 1)
-    )
+
+    def renewals_by(day: Any) -> np.ndarray:
+        return _renewals(first, np.maximum(day, first), period)
+
+    paid, sooner = 1 + renewals_by(last - 1), 1 + renewals_by(last - 1 - GRACE)
     # If nearly every end comes just after a renewal day, that renewal was never paid.
     late = np.sum(cancelled & (sooner < paid)) > NEARLY_ALL * max(cancelled.sum(), MANY)
-    grace = GRACE if late and _renewals(first[:1], first[:1] + GRACE, period) == 0 else 0
-    due, paid = (
-        _renewals(first, np.maximum(today - grace, first), period),
-        sooner if grace else paid,
-    )
+    grace = GRACE if late and not renewals_by(first + GRACE).any() else 0
+    due, paid = renewals_by(today - grace), sooner if grace else paid
     left = cancelled & (paid <= due)
     columns = {
         "start": first.astype("datetime64[D]"),
@@ -162,14 +160,14 @@ def _last_day(as_of: Any, first: np.ndarray, last: np.ndarray, period: str | int
     if as_of is not None:
         today, latest = day_number(as_of), max(first.max(), last.max())
         before = np.sum(last > 2 * latest - today)  # the ends in an equally long time
-        if today > latest and before >= MANY and _renewals(latest, today, period) > 0:
+        if before >= MANY and _renewals(latest, today, period) > 0:
             raise ValueError(
                 f"Nobody has started or ended since {latest.astype('datetime64[D]')}, so the list "
                 "does not reach as_of. Set as_of= to the day of the export."
             )
         return today
     # A later end may only be planned, so it does not show that the list covers its day.
-    if last.max() > first.max() and _renewals(first.max(), last.max(), period) > 0:
+    if _renewals(first.max(), last.max(), period) > 0:
         raise ValueError(
             f"The latest start is {first.max().astype('datetime64[D]')}, but ends run to "
             f"{last.max().astype('datetime64[D]')}. Set as_of= to the day of the export."

@@ -91,3 +91,24 @@ def test_ids_are_written_though_they_have_become_numbers(tmp_path):
     table = pd.DataFrame({"repeats": [0, 0]}, index=[7, 3])
     path = churn.write_csv(table, tmp_path / "list.csv", orders)
     assert rows(path) == [["customer", "repeats"], ["7", "0"], ["3", "0"]]
+
+
+def test_an_empty_file_is_replaced_though_the_orders_file_has_gone(orders, tmp_path):
+    orders.source.unlink()
+    (path := tmp_path / "list.csv").touch()
+    assert rows(churn.write_csv(pd.DataFrame({"x": [1]}), path, orders)) == [["x"], ["1"]]
+
+
+@pytest.mark.parametrize(
+    ("table", "header"),
+    [
+        (pd.DataFrame({"x": [1, 2]}), ["x"]),
+        (pd.DataFrame({"x": [1, 2]}, [1, 0]), ["customer", "x"]),
+        (pd.DataFrame({"x": [1, 2]}, [5, 0]), ["x"]),
+        (pd.DataFrame({"customer": ["0", "1"]}, [1, 0]), ["customer"]),
+        (pd.DataFrame({"x": [1, 2]}, pd.Index(["UK", "US"], name="country")), ["country", "x"]),
+    ],
+)
+def test_an_index_is_written_unless_it_only_numbers_the_rows(tmp_path, table, header):
+    orders = churn.read_orders(pd.DataFrame({"id": [0, 1], "day": "2024-01-25"}), "id", "day")
+    assert rows(churn.write_csv(table, tmp_path / "list.csv", orders))[0] == header

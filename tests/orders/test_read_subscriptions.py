@@ -82,3 +82,21 @@ def test_the_last_start_is_the_last_day_unless_ends_run_on():
 def test_doubtful_rows_are_refused(end, more, cause):
     with pytest.raises(ValueError, match=f"row 1 .*{cause}"):
         read(["2024-01-15"] * 2, [None, end], more=more)
+
+
+@pytest.mark.parametrize("period", ["monthly", 0, 30.5])
+def test_a_period_that_is_not_one_is_refused(period):
+    with pytest.raises(ValueError, match="period must be"):
+        read(["2024-01-15"], [None], period=period)
+
+
+def test_a_period_in_days_takes_the_commonest_plan():
+    table = read(["2024-01-01"] * 2, [None] * 2, more={"plan": ["monthly", "pro"]}, period=30)
+    assert table.periods.tolist() == [6, 6]
+
+
+def test_rows_that_are_left_out_raise_no_doubts():
+    more = {"id": ["a", None, "c", "d"], "shop": list("xxyy"), "status": "cancelled"}
+    ends = ["2024-02-01", "2024-02-01", "soon", "2023-01-01"]
+    table = read(["2024-01-15"] * 4, ends, more=more, keep={"shop": "x"})
+    assert table.attrs["left_out"] == {"no customer": 1, "shop is y": 2}

@@ -57,3 +57,13 @@ def test_a_broken_settings_cell_does_not_leave_the_old_settings_in_force():
     saved, message = json.loads(done.stdout.splitlines()[-1])
     assert saved == ["demo", "mine"]
     assert message.startswith("The settings cell has not run")
+
+
+def test_a_failed_step_must_be_run_again_and_only_settings_are_called_unset():
+    step = churn.Steps({"FILE": "a.csv"})
+    run(step, 1, 2)
+    for name, message in ("HORIZON", "settings cell has not run"), ("orders", "is not defined"):
+        with pytest.raises(ValueError, match=message), step(1):
+            eval(name)
+        with pytest.raises(ValueError, match=message):
+            run(step, 2)
