@@ -144,6 +144,7 @@ ZETA = custom(lambda x, a: -(1 + a) * np.log(x) - np.log(special.zeta(1 + a)))
         (chance(lambda x, a: np.log([1 - a, a / 2, a / 2])[x]), [0, 1, 1], True),
         (chance(lambda x, a: np.log(a) + x * np.log1p(-a)), [2, 9, 70], True),
         (chance(lambda x, a: np.log(a) + (x - 1) * np.log1p(-a)), [2, 3, 7], True),
+        (custom(lambda x, a: stats.poisson.logpmf(x, a), start=1e6), [999_000, 1_001_000], True),
         (ml.Normal(), [1, 2, 3, 4], False),
         (ml.Exponential(), [0, 1, 1, 2], False),
         (ml.MultivariateNormal(), [[1], [2], [4]], False),
@@ -227,3 +228,42 @@ def test_the_profile_of_a_function():
     inside = odds > 0
     expected = 7 * np.log(odds[inside]) - 10 * np.log1p(odds[inside]) - fit.loglik
     np.testing.assert_allclose(fall[inside], expected, atol=1e-4)
+
+
+def test_a_fixed_parameter_has_no_profile():
+    fit = ml.fit(ml.Normal(), [1, 2, 4], fixed={"mean": 2})
+    with pytest.raises(ValueError, match="mean is fixed"):
+        plots.profile(fit, "mean")
+    assert plots.profile(fit, "var").get_xlabel() == "var"
+
+
+def test_a_wild_value_below_is_left_off_too():
+    ax = plots.fitted(ml.fit(ml.from_scipy(stats.cauchy), [*stats.norm.ppf(QUANTILES), -1e9]))
+    assert bars(ax)[0].min() > -4
+
+
+def test_counts_have_a_bar_and_a_dot_each_unless_there_are_too_many():
+    ax = plots.fitted(ml.fit(ml.Poisson(), [0, 20, 40]))
+    assert bars(ax)[1].tolist() == [1] * 41 and ax.lines[0].get_marker() == "o"
+    ax = plots.fitted(ml.fit(ml.Poisson(), stats.poisson.ppf(QUANTILES, 10_000)))
+    assert len(ax.patches) <= 80 and ax.lines[0].get_marker() == "None"
+    assert ax.get_legend_handles_labels()[1] == ["model", "data"]
+
+
+def test_rounded_measurements_have_bars_as_wide_as_their_steps():
+    x = stats.norm.ppf(np.arange(1, 20_000) / 20_000, scale=30).round(-1)
+    assert_allclose(bars(plots.fitted(ml.fit(ml.Normal(), x)))[1], 10)
+
+
+def test_one_value_is_one_bar():
+    assert_allclose(bars(plots.fitted(ml.fit(ml.Exponential(), [2.5, 2.5]))).T, [[2, 1, 1]])
+
+
+def test_rows_that_depend_on_others_have_no_picture():
+    data = np.array([1.0, 4, 2, 8])
+    for model in (
+        ml.Custom(lambda x, a: -((x - a) ** 2), independent=False, a=ml.Real(0)),
+        custom(lambda x, a: -((x - a * data**2) ** 2)),
+    ):
+        with pytest.raises(ValueError, match="no standard picture"):
+            plots.fitted(ml.fit(model, data))

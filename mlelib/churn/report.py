@@ -12,6 +12,7 @@ import pandas as pd
 
 from mlelib import plots
 from mlelib.churn.forecasting import FEW_CUSTOMERS
+from mlelib.plots.figures import axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -72,7 +73,7 @@ class Backtest:
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default, a new figure.
         """
-        ax, churned = _axes(ax), self.customers["churned"].to_numpy()
+        ax, churned = axes(ax), self.customers["churned"].to_numpy()
         groups = np.clip(len(churned) // FEW_CUSTOMERS, 2, 10)
         ax.plot([0, 1], [0, 1], ":", color=plots.GREY, label="perfect")
         for method, colour, style in (
@@ -96,7 +97,7 @@ class Backtest:
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default, a new figure.
         """
-        ax, churned = _axes(ax), self.customers["churned"].to_numpy()
+        ax, churned = axes(ax), self.customers["churned"].to_numpy()
         ax.plot([0, churned.mean(), 1], [0, 1, 1], color=plots.GREY, linewidth=1, label="perfect")
         for column, colour, style in ("forecast", plots.BLUE, "-"), ("recency", plots.GREEN, "--"):
             # Tied customers enter together, so their order in the table cannot matter.
@@ -129,9 +130,3 @@ class Backtest:
     def _repr_html_(self) -> str:
         title, table, footer = self._parts()
         return f"<p>{title}</p>{table.to_html(border=0)}<p>{html.escape(footer)}</p>"
-
-
-def _axes(ax: Axes | None) -> Axes:
-    import matplotlib.pyplot as plt
-
-    return plt.subplots()[1] if ax is None else ax

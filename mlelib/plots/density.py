@@ -40,7 +40,7 @@ def is_discrete(fit: Fit) -> bool:
         return fit.model.discrete
     if (x % 1).any():
         return False
-    if data.dtype.kind != "f" or abs(np.exp(log_density(fit, x)).sum() - 1) < 1e-9:
+    if abs(np.exp(log_density(fit, x)).sum() - 1) < 1e-9:
         return True
     try:
         if np.isinf(fit.log_density(np.unique(data, axis=0) + 0.5)).all():

@@ -8,6 +8,7 @@ import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 SCREEN_DPI = 104
@@ -66,6 +67,13 @@ def publish(figure: Figure, number: str, caption: str, alt: str, script: str = "
         if figure.canvas.required_interactive_framework:
             plt.show()
     plt.close(figure)
+
+
+def axes(given: Axes | None) -> Axes:
+    """The axes that a caller gave, or those of a new figure."""
+    import matplotlib.pyplot as plt
+
+    return given or plt.subplots()[1]
 
 
 def in_notebook() -> bool:

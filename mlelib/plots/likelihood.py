@@ -13,6 +13,7 @@ from mlelib.fitting.uncertainty import Quantity, normal_quantile
 from mlelib.models.categorical import Categorical
 from mlelib.models.regression import Regression, linear_predictor
 from mlelib.plots.density import is_discrete, is_pointwise, log_density
+from mlelib.plots.figures import axes
 from mlelib.plots.style import BLUE, GREY, ORANGE
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def profile(fit: Fit, name: Quantity, level: float = 0.95, ax: Axes | None = Non
         # Where an observation stops the estimate, the interval uses a lower cut-off.
         cut = heights[np.isin(values, ends) & np.isfinite(heights)].min(initial=cut)
 
-    ax = _axes(ax)
+    ax = axes(ax)
     ax.plot(values, np.maximum(heights, 100 * cut), color=BLUE, label="profile")
     if se > 0:
         ax.plot(values, -(((values - best) / se) ** 2) / 2, "--", color=ORANGE, label="Wald")
@@ -113,7 +114,7 @@ def fitted(fit: Fit, ax: Axes | None = None) -> Axes:
     weights = np.ones(sample.rows) if sample.weights is None else sample.weights
     table = sample.arrays[0].reshape(sample.rows, -1)
     if isinstance(fit.model, Regression):
-        return _regression(fit, fit.model, weights, _axes(ax))
+        return _regression(fit, fit.model, weights, axes(ax))
     if len(sample.arrays) > 1 or table.shape[1] > 2 or not is_pointwise(fit):
         raise ValueError(
             f"There is no standard picture for this fit of {fit.model!r}: it needs a regression, "
@@ -121,7 +122,7 @@ def fitted(fit: Fit, ax: Axes | None = None) -> Axes:
             "draw your own from fit.params and fit.log_density."
         )
     if isinstance(fit.model, Categorical):
-        ax, labels = _axes(ax), [str(label) for label in sample.schema]
+        ax, labels = axes(ax), [str(label) for label in sample.schema]
         shares = np.bincount(sample.arrays[0], weights, len(labels)) / fit.n
         ax.bar(range(len(labels)), shares, color=BLUE, alpha=0.45, label="data")
         ax.plot(fit.params["p"], "o", color=ORANGE, label="model")
@@ -129,7 +130,7 @@ def fitted(fit: Fit, ax: Axes | None = None) -> Axes:
         ax.legend()
         return _label(ax, "label", "probability")
     draw = _histogram if table.shape[1] == 1 else _contours
-    return draw(fit, table.astype(float), weights, _axes(ax))
+    return draw(fit, table.astype(float), weights, axes(ax))
 
 
 def _histogram(fit: Fit, table: Array, weights: Array, ax: Axes) -> Axes:
@@ -189,12 +190,6 @@ def _regression(fit: Fit, model: Regression, weights: Array, ax: Axes) -> Axes:
 def _points(ax: Axes, x: Array, y: Array, weights: Array) -> None:
     areas = weights * min(18 / weights.mean(), 300 / weights.max())
     ax.scatter(x, y, areas, color=BLUE, alpha=0.5, linewidths=0)
-
-
-def _axes(ax: Axes | None) -> Axes:
-    import matplotlib.pyplot as plt
-
-    return ax or plt.subplots()[1]
 
 
 def _label(ax: Axes, across: Any, up: Any) -> Axes:
