@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from mlelib.churn.population import hazards
 from mlelib.fitting import checks
@@ -20,6 +19,7 @@ from mlelib.fitting.model import Estimate, Model
 from mlelib.fitting.parameters import Params
 from mlelib.fitting.result import fit
 from mlelib.fitting.sample import Sample, aligned, with_weights
+from mlelib.fitting.uncertainty import normal_quantile
 
 MOST_PERIODS = 100_000
 
@@ -50,7 +50,7 @@ def retention(periods: Any, left: Any, *, weights: Any = None, level: float = 0.
     >>> ml.churn.retention([1, 1, 2, 2, 0], [1, 0, 1, 0, 0])["retention"].tolist()
     [0.75, 0.375]
     """
-    z = scipy.special.ndtri((1 + checks.confidence(level)) / 2)
+    z = normal_quantile(level)
     at_risk, leavers = _life_table(_read(periods, left, weights))
     share = np.cumprod(1 - leavers / at_risk)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -171,9 +171,6 @@ class BetaGeometric(Model):
         watched, stays = (np.searchsorted(-s, -rng.random(size)) for s in (watched_on, stays_on))
         return np.minimum(stays + 1, watched), (stays < watched).astype(int)
 
-    def redraw(self, sample: Sample, params: Params, rng: np.random.Generator) -> Sample:
-        return self.read(*self.simulate(sample, params, rng, sample.rows))
-
 
 class _FiniteBetaGeometric(Model):
     """The same model by the mean and spread of `hazards`, whose edges are its limits."""
@@ -220,7 +217,7 @@ def _read(periods: Any, left: Any, weights: Any = None) -> Sample:
     sample = aligned({"periods": periods, "left": left})
     rule = "someone who left has paid for at least one period, so count from 1"
     checks.require(periods >= left, periods, "periods", rule)
-    return sample if weights is None else with_weights(sample, weights)
+    return with_weights(sample, weights)
 
 
 def _life_table(sample: Sample) -> tuple[Array, Array]:
@@ -228,6 +225,5 @@ def _life_table(sample: Sample) -> tuple[Array, Array]:
     periods, left = sample.arrays
     if not periods.any():
         raise NotIdentifiedError("Nobody has reached a renewal yet. Wait, or use a shorter period.")
-    weights = np.ones(sample.rows, dtype=int) if sample.weights is None else sample.weights
-    at_risk = np.bincount(periods, weights)[::-1].cumsum()[::-1]
-    return at_risk[1:], np.bincount(periods, weights * left)[1:]
+    at_risk = np.bincount(periods, sample.counts)[::-1].cumsum()[::-1]
+    return at_risk[1:], np.bincount(periods, sample.counts * left)[1:]

@@ -1,12 +1,12 @@
 """Each customer's past, and what they did next, on either side of a cut-off day."""
 
 import datetime
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from mlelib.churn.schedule import last_full_day
+from mlelib.fitting import checks
 from mlelib.fitting.checks import Array
 from mlelib.orders.dates import day_number
 from mlelib.orders.orders import Orders
@@ -140,10 +140,4 @@ def cutoff(orders: Orders, as_of: Day | None, name: str = "as_of") -> int:
 
 def whole_days(horizon_days: float) -> int:
     """Check ``horizon_days`` and return it as an integer."""
-    number = isinstance(horizon_days, Real) and not isinstance(horizon_days, bool)
-    if not (number and 1 <= horizon_days <= LONGEST_HORIZON and float(horizon_days).is_integer()):
-        raise ValueError(
-            f"horizon_days must be a whole number from 1 to {LONGEST_HORIZON:,}, "
-            f"not {horizon_days!r}."
-        )
-    return int(horizon_days)
+    return checks.whole(horizon_days, "horizon_days", most=LONGEST_HORIZON)

@@ -4,7 +4,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -87,9 +86,7 @@ def refit_each(best: Maximum, resamples: int, parametric: bool, rng: Any) -> Boo
     model, params = best.model, best.estimate.params
     draws = (_simulated if parametric else _resampled)(model, best.sample, params, rng)
     most = MOST_NUMBERS // max(sum(np.size(value) for value in params.values()), 1)
-    if not (isinstance(resamples, Integral) and 2 <= resamples <= most):
-        raise ValueError(f"resamples is {resamples}, but must be whole, between 2 and {most:,}.")
-    found = []
+    resamples, found = checks.whole(resamples, "resamples", 2, most), []
     failures: Counter[str] = Counter()
     for _ in progress(range(resamples), "bootstrap"):
         try:
@@ -122,26 +119,22 @@ def _resampled(model: Model, sample: Sample, params: Params, rng: Any) -> Iterat
 def _simulated(model: Model, sample: Sample, params: Params, rng: Any) -> Iterator[Sample]:
     """Data sets like ``sample``, simulated from ``params``, without end."""
     if sample.weights is not None:
-        require_size(sample.n, sample, "The sum of the weights")
+        checks.whole(sample.n, "The sum of the weights", most=most_rows(sample))
         rows = np.repeat(np.arange(sample.rows), _counts(sample).astype(int))
         sample = sample.take(rows)._replace(weights=None)
     while True:
         yield model.redraw(sample, params, rng)
 
 
-def require_size(size: Any, sample: Sample, name: str) -> None:
-    """Refuse to simulate ``size`` rows like the sample's, unless they would fit in memory."""
-    most = MOST_NUMBERS // max(sum(array[:1].size for array in sample.arrays), 1)
-    if not (isinstance(size, Integral) and 1 <= int(size) <= most):
-        raise ValueError(f"{name} is {size!r}, but must be a whole number from 1 to {most:,}.")
+def most_rows(sample: Sample) -> int:
+    """How many rows like the sample's may be simulated."""
+    return MOST_NUMBERS // max(sum(array[:1].size for array in sample.arrays), 1)
 
 
 def _counts(sample: Sample) -> Array:
-    if sample.weights is None:
-        return np.ones(sample.rows)
-    if (sample.weights % 1).any():
+    if (sample.counts % 1).any():
         raise ValueError("The bootstrap draws observations, so weights must be whole numbers.")
-    return sample.weights
+    return sample.counts
 
 
 @np.errstate(all="ignore")

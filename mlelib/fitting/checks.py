@@ -11,12 +11,13 @@ array([0., 2., 7.])
 
 import itertools
 import sys
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from mlelib.search import Array
+
 # Floats of this size are 0.002 apart.
 LARGEST_LOGLIK = 1e13
 
@@ -42,7 +43,7 @@ def _floats(values: Any, name: str, copy: bool = True) -> Array:
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)
     try:
-        raw = values.to_numpy() if hasattr(values, "to_numpy") else np.asarray(values)
+        raw = np.asarray(values)
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths. Make them equal.") from None
     if raw.ndim == 0:
@@ -77,10 +78,8 @@ def column_names(values: Any) -> tuple[str, ...]:
 def numbers(values: Any, name: str, copy: bool = True) -> Array:
     """Finite floats of any shape, with one row for each observation."""
     x = _floats(values, name, copy)
-    finite = np.isfinite(x)
-    if np.count_nonzero(finite) < x.size:
-        rule = "every value must be finite. Drop or fill such rows first"
-        require(finite, x, name, rule, column_names(values))
+    rule = "every value must be finite. Drop or fill such rows first"
+    require(np.isfinite(x), x, name, rule, column_names(values))
     return x
 
 
@@ -203,6 +202,15 @@ def _by_label(value: Any, at: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...
         return [(at, value)]
     items = value.iterrows() if hasattr(value, "iterrows") else value.items()
     return [entry for key, each in items for entry in _by_label(each, (*at, str(key)))]
+
+
+def whole(value: Any, name: str, least: int = 1, most: float = np.inf) -> int:
+    """A setting that must be one whole number."""
+    number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (number and least <= value <= most and float(value).is_integer()):
+        span = f"from {least} to {most:,}" if most < np.inf else f"of {least} or more"
+        raise ValueError(f"{name} must be a whole number {span}, not {value!r}.")
+    return int(value)
 
 
 def confidence(level: float) -> float:

@@ -7,9 +7,8 @@ import scipy
 
 from mlelib.fitting.checks import Array, require_resolvable
 from mlelib.fitting.result import Fit
+from mlelib.search import TIE
 
-# Log-likelihoods that differ by less than this are equal, as far as a search can tell.
-TIE = 1e-6
 # Nesting is tried out for models of up to this many parameters, at about this many data values.
 FEW, ENOUGH_ROWS = 10, 100
 # A larger model that contains the smaller, if only as a limit, leaves less than this share of the

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mlelib.fitting.checks import Array
+from mlelib.fitting.checks import Array, whole
 from mlelib.progress import progress
 
 Derivative = Callable[[Any], Any]
@@ -175,9 +175,7 @@ def _walk(advance: Callable[[Array], tuple[Array, str | None]], start: Any, limi
     path = [np.array(start, dtype=float)]
     if path[0].ndim > 1 or path[0].size == 0 or not np.isfinite(path[0]).all():
         raise ValueError(f"start must be a finite number or a vector of them, not {start!r}.")
-    if not isinstance(limit, int | np.integer) or limit < 1:
-        raise ValueError(f"max_steps must be an integer, 1 or more, not {limit!r}.")
-    outcome = None
+    limit, outcome = whole(limit, "max_steps"), None
     try:
         # A run that diverges is a result to look at, so its overflows are not warnings.
         with np.errstate(all="ignore"):

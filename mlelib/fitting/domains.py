@@ -42,8 +42,11 @@ class Domain:
         """A mask of the entries that can be chosen freely; they determine the rest."""
         return np.isnan(fixed)
 
-    def expand(self, free: Array, fixed: Array) -> Array:
-        """The whole parameter, from its free entries along the last axis."""
+    def expand(self, free: Array, fixed: Array, total: float = 1) -> Array:
+        """The whole parameter, from its free entries along the last axis.
+
+        ``total`` is what a simplex sums to.
+        """
         whole = np.empty(free.shape[:-1] + fixed.shape)
         whole[...] = fixed
         whole[..., self.free(fixed)] = free
@@ -145,10 +148,10 @@ class Simplex(Probability):
         unfixed = np.isnan(fixed)
         return unfixed & (np.cumsum(unfixed) < unfixed.sum())
 
-    def expand(self, free: Array, fixed: Array) -> Array:
+    def expand(self, free: Array, fixed: Array, total: float = 1) -> Array:
         whole = super().expand(free, fixed)
         last = np.isnan(fixed) & ~self.free(fixed)
-        return np.where(last, 1 - np.nansum(fixed) - free.sum(axis=-1, keepdims=True), whole)
+        return np.where(last, total - np.nansum(fixed) - free.sum(axis=-1, keepdims=True), whole)
 
 
 class Covariance(Domain):
@@ -163,6 +166,6 @@ class Covariance(Domain):
     def free(self, fixed: Array) -> Array:
         return np.triu(np.isnan(fixed))
 
-    def expand(self, free: Array, fixed: Array) -> Array:
+    def expand(self, free: Array, fixed: Array, total: float = 1) -> Array:
         whole = super().expand(free, fixed)
         return np.where(np.tri(fixed.shape[-1], k=-1), whole.swapaxes(-1, -2), whole)

@@ -17,8 +17,6 @@ from mlelib.progress import waiting
 
 # The curvature of m parameters takes m**2 / 2 passes over the data, or 2 m with a gradient.
 MOST_PARAMETERS, MOST_WITH_GRADIENT = 500, 2000
-# A climb toward a probability of 0 gets well below this.
-EMPTY = 1e-4
 # Beyond this the gamma function overflows, and SciPy's gives no signal.
 LARGEST_GAMMA = 171.6243769563
 
@@ -67,8 +65,6 @@ def _unless_empty(
     whole: search.Objective, layout: Layout, tie: search.Result, tied: Array
 ) -> search.Result:
     """The tie, unless it is only over how the end of a simplex shares a probability of 0."""
-    if abs(layout.jacobian(tie.point)[:, tied]).max() > EMPTY:
-        return tie
     result = search.maximise_near(whole, tie.point, ~tied)
     return result if result.converged and not layout.jacobian(result.point)[:, tied].any() else tie
 
@@ -119,10 +115,8 @@ def _derivatives(model: Model, sample: Sample, layout: Layout) -> Callable[[Arra
     """The model's exact derivatives, carried to the working scale by the chain rule."""
     every = layout.fixing(None)
     if layout.fixed:  # how each entry that the model differentiates moves with the free ones
-        moved = [
-            every.flatten(layout.unflatten(flat)) for flat in np.eye(layout.size + 1, layout.size)
-        ]
-        chosen = (np.array(moved[:-1]).reshape(-1, every.size) - moved[-1]).T
+        columns = [every.flatten(layout.changes(flat)) for flat in np.eye(layout.size)]
+        chosen = np.reshape(columns, (-1, every.size)).T
 
     def derivatives(point: Array, hessian: bool) -> tuple[float, Array, Array | None]:
         try:

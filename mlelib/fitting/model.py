@@ -195,7 +195,7 @@ class Model:
         )
 
     def simulate(self, sample: Sample, params: Params, rng: np.random.Generator, size: Any) -> Any:
-        """``size`` new observations, in a form that ``read`` accepts.
+        """``size`` new observations, in a form that ``read`` accepts: a tuple, if it takes several.
 
         A conditional model takes rows of X in place of ``size``, and returns a response for each.
         """
@@ -206,7 +206,8 @@ class Model:
 
     def redraw(self, sample: Sample, params: Params, rng: np.random.Generator) -> Sample:
         """A simulated copy of an unweighted ``sample``, for the parametric bootstrap."""
-        return self.read_new(sample, self.simulate(sample, params, rng, sample.rows))
+        drawn = self.simulate(sample, params, rng, sample.rows)
+        return self.read_new(sample, *(drawn if isinstance(drawn, tuple) else [drawn]))
 
     def observations(self, sample: Sample) -> tuple[Array, ...]:
         """The arrays whose distribution is modelled; none if the model does not say which."""

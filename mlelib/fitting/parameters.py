@@ -127,10 +127,16 @@ class Layout:
             for name, domain in self.domains.items()
         }
 
+    def changes(self, flat: Array) -> dict[str, Any]:
+        """How whole parameters change when their free entries change by ``flat``."""
+        return {
+            name: domain.expand(flat[..., self.slices[name]], 0 * self._values(name), total=0)
+            for name, domain in self.domains.items()
+        }
+
     def direction(self, name: str, index: Index) -> Array:
         """How one entry, free or not, changes with each of the free ones."""
-        moved = self.unflatten(np.eye(self.size + 1, self.size))[name][:, *index]
-        return moved[:-1] - moved[-1]
+        return self.changes(np.eye(self.size))[name][:, *index]
 
     def point(self, params: Params) -> Array:
         """The point at which the parameters have these values."""

@@ -68,13 +68,12 @@ def fit(model: Model, *data: Any, weights: Any = None, fixed: Params | None = No
     checks.same_order(*data, weights)
     fixed = checks.fixed_values(fixed)
     sample = detached(model.read(*data), data)
-    if weights is not None:
-        if not model.independent:
-            raise ValueError(
-                f"The rows of {model!r} depend on earlier rows, so they cannot be weighted. "
-                "Pass the whole series in order, without weights."
-            )
-        sample = with_weights(sample, weights, drop=model.rowwise)
+    if weights is not None and not model.independent:
+        raise ValueError(
+            f"The rows of {model!r} depend on earlier rows, so they cannot be weighted. "
+            "Pass the whole series in order, without weights."
+        )
+    sample = with_weights(sample, weights, drop=model.rowwise)
     return Fit(model, sample, solve(model, sample, fixed), fixed)
 
 
@@ -382,7 +381,7 @@ class Fit:
         array([1, 0, 1, 0, 1, 1, 0, 1])
         """
         if not self.model.conditional:
-            bootstrap.require_size(size, self.sample, "size")
+            size = checks.whole(size, "size", most=bootstrap.most_rows(self.sample))
         generator = np.random.default_rng(rng)
         return self.model.simulate(self.sample, self.params, generator, size, *given, **named)
 

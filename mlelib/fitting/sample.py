@@ -56,13 +56,14 @@ class Sample(NamedTuple):
         total = float(self.weights.sum())
         return int(total) if total.is_integer() else total
 
+    @property
+    def counts(self) -> Array:
+        """The weights or, if there are none, 1 for each row."""
+        return np.ones(self.rows) if self.weights is None else self.weights
+
     def total(self, terms: Array) -> Any:
         """The weighted sum of ``terms`` over the last axis, which runs over rows."""
-        if self.weights is None:
-            return np.add.reduce(terms, axis=-1)
-        if not self.weights.all():  # a row that never occurred may be impossible
-            terms = np.where(self.weights > 0, terms, 0)
-        return terms @ self.weights
+        return np.sum(terms, axis=-1) if self.weights is None else terms @ self.weights
 
     def mean(self, terms: Array) -> Any:
         """The weighted mean of ``terms`` over the last axis."""
@@ -77,11 +78,7 @@ class Sample(NamedTuple):
         """The same data as views that fit the cache, if work on a row takes ``width`` numbers."""
         # A block that is not several times longer than wide multiplies inefficiently.
         size = max(min(4 * BLOCK // width, BLOCK_ROWS), 4 * width)
-        if self.rows <= size:
-            yield self
-        else:
-            for first in range(0, self.rows, size):
-                yield self.take(slice(first, first + size))
+        return (self.take(slice(first, first + size)) for first in range(0, self.rows, size))
 
     def sum_blocks(self, function: Callable[["Sample"], Any], *, width: int = 1) -> Any:
         """``function(self)``, computed block by block, for a function that is a sum over rows.
@@ -117,7 +114,9 @@ def detached(sample: Sample, data: tuple[Any, ...]) -> Sample:
 
 
 def with_weights(sample: Sample, weights: Any, drop: bool = True) -> Sample:
-    """Check a user's weights and attach them."""
+    """Check a user's weights, if there are any, and attach them."""
+    if weights is None:
+        return sample
     w = vector(weights, "weights")
     aligned({"the data": sample.arrays[0], "weights": w})
     require(w >= 0, w, "weights", "weights are counts, and cannot be negative")

@@ -11,7 +11,6 @@ import numpy as np
 from mlelib import search
 from mlelib.fitting import likelihood
 from mlelib.fitting.checks import Array, confidence
-from mlelib.fitting.domains import Simplex
 from mlelib.fitting.maximum import Maximum
 from mlelib.fitting.parameters import Index, Layout, Params
 from mlelib.fitting.sample import Sample
@@ -65,8 +64,8 @@ class Derived(NamedTuple):
 
 def standard_errors(best: Maximum, root: Array) -> dict[str, Array]:
     """The error of every entry: NaN if it is on an edge, and 0 if it is fixed."""
-    moved = moves(best.layout, root)
-    return {name: np.where(best.edge[name], np.nan, length(moved[name])) for name in moved}
+    changes = _changes(best, root)
+    return {name: np.where(best.edge[name], np.nan, length(changes[name])) for name in changes}
 
 
 def covariance(best: Maximum, root: Array) -> Array:
@@ -134,11 +133,8 @@ def delta(best: Maximum, quantity: Quantity, root: Array) -> Derived:
 
 def linear(best: Maximum, value: Array, gradient: Params) -> Derived:
     """The delta method for many values whose ``gradient`` in each parameter is known."""
-    moved, columns = moves(best.layout, best.root), best.root.shape[1]
-    spread = sum(
-        part.reshape(len(value), -1) @ moved[name].reshape(part[0].size, columns)
-        for name, part in gradient.items()
-    )
+    changes = _changes(best, best.root)
+    spread = sum(np.tensordot(part, changes[n], part.ndim - 1) for n, part in gradient.items())
     return Derived(value, length(spread))
 
 
@@ -149,16 +145,9 @@ def _step(best: Maximum, root: Array) -> float:
     return min(max(STEP, LEAST_DIGITS * coarseness.max(initial=0)), 1)
 
 
-def moves(layout: Layout, root: Array) -> dict[str, Array]:
-    """How far every entry, free or not, moves along each column of ``root``: the last axis."""
-    # A simplex's rows are scaled to about 1, or the 1 in its sum would swamp small moves.
-    scaled, scales = root.copy(), dict.fromkeys(layout.domains, 1.0)
-    for name, rows in layout.slices.items():
-        if isinstance(layout.domains[name], Simplex):
-            scales[name] = abs(root[rows]).max(initial=0) or 1
-            scaled[rows] /= scales[name]
-    moved, origin = layout.unflatten(scaled.T), layout.unflatten(0 * scaled.T)
-    return {name: np.moveaxis(moved[name] - origin[name], 0, -1) * scales[name] for name in moved}
+def _changes(best: Maximum, root: Array) -> dict[str, Array]:
+    """How every entry, free or not, changes along each column of ``root``: the last axis."""
+    return {name: np.moveaxis(each, 0, -1) for name, each in best.layout.changes(root.T).items()}
 
 
 def length(vectors: Any) -> Array:

@@ -59,8 +59,7 @@ class Beta:
             The posterior.
         """
         checks.same_order(flips, weights)
-        x = checks.binary(flips, "flips")
-        sample = Sample((x,)) if weights is None else with_weights(Sample((x,)), weights)
+        sample = with_weights(Sample((checks.binary(flips, "flips"),)), weights)
         (x,) = sample.arrays
         return Beta(self.a + sample.total(x), self.b + sample.total(1 - x))
 

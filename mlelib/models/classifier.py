@@ -229,8 +229,7 @@ def _labelled(x: Array, y: Any, weights: Any) -> Sample:
     labels = pd.DataFrame(y).iloc[:, 0]  # unlike NumPy, it does not turn 1 or NaN into text
     rule = "a label is missing. Drop such rows first"
     checks.require(labels.notna().to_numpy(), labels.to_numpy(), "y", rule)
-    sample = aligned({"X": x, "y": labels.to_numpy()})
-    return sample if weights is None else with_weights(sample, weights)
+    return with_weights(aligned({"X": x, "y": labels.to_numpy()}), weights)
 
 
 def _priors(given: Any, classes: list[Any], counts: Array) -> Array:

@@ -97,16 +97,9 @@ class Custom(Model):
             )
         return self._draw(rng, size, **params)
 
-    def redraw(self, sample: Sample, params: Params, rng: np.random.Generator) -> Sample:
-        drawn = self.simulate(sample, params, rng, sample.rows)
-        return self.read_new(sample, *(drawn if isinstance(drawn, tuple) else [drawn]))
-
     def label(self, sample: Sample, name: str, index: Index) -> str:
-        frames = [
-            columns
-            for columns in sample.schema
-            if (len(columns),) == self.domains[name].start.shape
-        ]
+        shape = self.domains[name].start.shape
+        frames = [columns for columns in sample.schema if (len(columns),) == shape]
         if len(frames) == 1:
             return f"{name}[{frames[0][index[0]]}]"
         return f"{name}{list(index)}" if index else name

@@ -75,13 +75,10 @@ class GeneralisedLinear(Regression):
             longest = max(moves.max(), -moves.min())
             if longest < TOLERANCE and (exists or well_conditioned):
                 break
+            if not exists and (count == USUAL_STEPS or not TOLERANCE <= longest < np.inf):
+                refuse_separation(design, self.sides(*sample.arrays[1:]), beta)
+                exists = True
             z = design.predictor(beta)
-            if not exists:
-                sides = self.sides(*sample.arrays[1:])
-                stalled = not TOLERANCE <= longest < np.inf
-                if count == USUAL_STEPS or stalled or (sides * z > 0).all():
-                    refuse_separation(design, sides, beta)
-                    exists = True
             if count > USUAL_STEPS and (abs(moves) < LOOSE_TOLERANCE * (1 + abs(z))).all():
                 if settling:
                     break
@@ -125,8 +122,11 @@ class GeneralisedLinear(Regression):
             columns *= roots
             return gradient, columns
 
-        parts = [(gradient, part @ part.T) for gradient, part in map(weigh, design.blocks())]
-        gradient, information = (np.sum(each, axis=0) for each in zip(*parts))
+        def sums(block: Sample) -> tuple[Array, Array]:
+            gradient, columns = weigh(block)
+            return gradient, columns @ columns.T
+
+        gradient, information = design.sample.sum_blocks(sums, width=design.size)
         if (R := cholesky(information)) is not None:
             return gradient, inverse(R), True
         return gradient, inverse(qr((weigh(b)[1] for b in design.blocks()), design.size)), False

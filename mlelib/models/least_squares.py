@@ -11,8 +11,8 @@ from mlelib.fitting.checks import Array
 from mlelib.fitting.errors import NotIdentifiedError
 from mlelib.fitting.sample import Sample
 from mlelib.models.stack import NARROW
+from mlelib.search import EPSILON
 
-EPSILON = sys.float_info.epsilon
 # What the arithmetic of a factorisation may add to a column, as a share of its length.
 ROUNDING = 100 * EPSILON
 # X.T @ X loses as many digits as its variance inflation factors have, and QR half as many.
@@ -85,7 +85,9 @@ def least_squares(design: Design) -> tuple[Array, Array, float]:
         return columns if block.weights is None else columns * np.sqrt(block.weights)
 
     # With y as a last column, the triangle holds both sides of (14.3) and the residual's length.
-    R = cholesky(sum(part @ part.T for part in map(table, design.blocks())))
+    R = cholesky(
+        sample.sum_blocks(lambda block: (part := table(block)) @ part.T, width=design.size)
+    )
     R = qr(map(table, design.blocks()), design.size + 1) if R is None else R
     lengths = np.hypot.reduce(R)
     # What rounding, in the factor and in the data as given, can add to each column.

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import combinations
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from mlelib.models.classifier import bayes, for_new_rows, log_joint
 from mlelib.models.multivariate import MultivariateNormal, mean_and_cov
 from mlelib.models.stack import Gaussian, error_root
 from mlelib.progress import progress
-from mlelib.search.objective import TIE
+from mlelib.search import TIE
 
 MOST_COMPONENTS = 100
 # A component is thin if, in some direction, its standard deviation is under this share of the
@@ -75,8 +74,10 @@ class GaussianMixture(Model):
     discrete = False
 
     def __init__(self, k: int, *, restarts: int | None = None, rng: Any = 0) -> None:
-        self.k = _count(k, "k")
-        self.restarts = 10 * (self.k - 1) if restarts is None else _count(restarts, "restarts")
+        self.k = checks.whole(k, "k")
+        self.restarts = (
+            10 * (self.k - 1) if restarts is None else checks.whole(restarts, "restarts")
+        )
         self.rng = rng
 
     def __repr__(self) -> str:
@@ -208,12 +209,6 @@ class GaussianMixture(Model):
     def layout(self, sample: Sample, params: Params) -> Layout:
         variances = {"covs": Positive(1.0)} if sample.arrays[0].ndim == 1 else {}
         return Layout({**self.domains, **variances}, params, partial(self.label, sample))
-
-
-def _count(value: Any, name: str) -> int:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} is {value!r}, but must be a whole number, 1 or more.")
-    return int(value)
 
 
 def _table(sample: Sample) -> Sample:

@@ -63,7 +63,7 @@ class MultivariateNormal(Model):
 
     def derivatives(self, sample: Sample, params: Params, hessian: bool) -> Derivatives:
         f, V = stack.Gaussian(**params), stack.deviations(sample.arrays[0], params["mean"])
-        gradient = np.concatenate(f.gradient(*stack.sums(V, _weights(sample))))
+        gradient = np.concatenate(f.gradient(*stack.sums(V, sample.counts)))
         return Derivatives(sample.total(f.log_density(V)), gradient)
 
 
@@ -72,11 +72,11 @@ def mean_and_cov(sample: Sample, subject: str) -> tuple[Array, Array]:
     """The estimates from the rows of X. An error calls those rows ``subject``."""
     (X,), n = sample.arrays, sample.n
     singular.require_rows(X, subject)
-    mean = _weights(sample) @ X / n  # (7.5)
+    mean = sample.counts @ X / n  # (7.5)
 
     def sums(block: Sample) -> tuple[Array, Array]:
         V = stack.deviations(block.arrays[0], mean).T  # X - mean, for a block of rows
-        total = _weights(block) @ V
+        total = block.counts @ V
         if block.weights is not None:
             V *= np.sqrt(block.weights)[:, None]
         return V.T @ V, total  # (7.6)
@@ -88,7 +88,3 @@ def mean_and_cov(sample: Sample, subject: str) -> tuple[Array, Array]:
     mean, cov = mean + rounding, cov - np.outer(rounding, rounding)
     singular.require_spread(sample, mean, cov, subject)
     return mean, cov
-
-
-def _weights(sample: Sample) -> Array:
-    return np.ones(sample.rows) if sample.weights is None else sample.weights

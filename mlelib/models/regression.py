@@ -118,7 +118,7 @@ def linear_predictor(X: Array, params: Params) -> Array:
 
 def score(sample: Sample, residual: Array) -> Array:
     """X.T @ (y - mu), with the column of ones: the form of every regression's gradient."""
-    weighted = residual if sample.weights is None else residual * sample.weights
+    weighted = residual * sample.counts
     return np.append(weighted.sum(), weighted @ sample.arrays[0])
 
 

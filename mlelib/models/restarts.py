@@ -28,8 +28,7 @@ def condensed(
 
     Unlike the general search's subsample, it favours distant rows, to keep a small, far group.
     """
-    (x,) = sample.arrays
-    weights = np.ones(len(x)) if sample.weights is None else sample.weights
+    (x,), weights = sample.arrays, sample.counts
     if len(x) > size:
         blocks = sample.blocks(width=len(mean))
         far = np.hstack([1 / cov.diagonal() @ deviations(b.arrays[0], mean) ** 2 for b in blocks])
@@ -48,7 +47,7 @@ def starts(
 
     The caller adds each peak that it reaches to ``found``. Some starts rearrange the best one.
     """
-    (x,), weights = sample.arrays, np.asarray(sample.weights) / sample.n
+    (x,), weights = sample.arrays, sample.counts / sample.n
     scaled = deviations(x, weights @ x) / spreads[:, None]
     yield _k_means(scaled, k, rng)
     variances, axes = np.linalg.eigh(scaled * weights @ scaled.T)

@@ -5,7 +5,8 @@ import scipy
 
 from mlelib.fitting.checks import Array
 from mlelib.fitting.errors import ConvergenceError, NoMaximumError
-from mlelib.models.least_squares import EPSILON, MOST_NAMES, Design
+from mlelib.models.least_squares import MOST_NAMES, Design
+from mlelib.search import EPSILON
 
 MOST_ROUNDS = 200
 # The tolerance of SciPy's solver, with some to spare.

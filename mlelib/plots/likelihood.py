@@ -110,8 +110,7 @@ def fitted(fit: Fit, ax: Axes | None = None) -> Axes:
     >>> [float(bar.get_height()) for bar in ax.patches]
     [0.25, 0.5, 0.0, 0.25]
     """
-    sample = fit.sample
-    weights = np.ones(sample.rows) if sample.weights is None else sample.weights
+    sample, weights = fit.sample, fit.sample.counts
     table = sample.arrays[0].reshape(sample.rows, -1)
     if isinstance(fit.model, Regression):
         return _regression(fit, fit.model, weights, axes(ax))

@@ -30,8 +30,8 @@ shortcuts     a start from a cheaper stand-in, checked on the whole data
 # ruff: noqa: F401
 from mlelib.search.boundaries import beside_edges, walls
 from mlelib.search.diagnosis import error_axes, maximise_near, observed_axes
-from mlelib.search.objective import Failure, Objective, Result
+from mlelib.search.objective import EPSILON, TIE, Failure, Objective, Result
 from mlelib.search.probes import widths
 from mlelib.search.restarts import maximise
-from mlelib.search.scale import EDGE, Scale
+from mlelib.search.scale import EDGE, Array, Scale
 from mlelib.search.shortcuts import maximise_from, subsample

@@ -370,3 +370,18 @@ def test_a_weight_of_zero_leaves_one_gaussian():
     assert_allclose(TWO.log_density(x, np.array([1.0, 0.0]), **parts), stats.norm.logpdf(x))
     with pytest.raises(ml.NotIdentifiedError):
         ml.fit(TWO, x, fixed={"weights": [1, 0]})
+
+
+def test_a_spare_component_is_moved_to_where_it_is_needed():
+    """No start by k-means alone leads as high as the peak that EM reaches from the true groups."""
+    g = np.random.default_rng(3)
+    k, d = g.integers(5, 10), g.integers(2, 5)
+    groups = [
+        g.normal(0, 6, d) + g.normal(size=(n, d)) @ g.normal(size=(d, d)) * g.uniform(0.3, 1.5)
+        for n in g.integers(20, 200, k)
+    ]
+    X, start = np.vstack(groups), {"means_init": [rows.mean(axis=0) for rows in groups]}
+    start["precisions_init"] = [np.linalg.inv(np.cov(rows.T)) for rows in groups]
+    start["weights_init"] = [len(rows) / len(X) for rows in groups]
+    em_from_groups = peer.GaussianMixture(k, reg_covar=0, tol=1e-9, max_iter=5000, **start).fit(X)
+    assert ml.fit(ml.GaussianMixture(k), X).loglik > len(X) * em_from_groups.score(X) - 1e-6
