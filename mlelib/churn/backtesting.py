@@ -12,7 +12,7 @@ from mlelib.churn.schedule import YEAR, trading_days
 from mlelib.churn.scores import log_losses, mean_interval, placements
 from mlelib.churn.summary import Day, cutoff, known_by, net_spend, purchases_after, whole_days
 from mlelib.churn.value import LEVEL, Revenue, revenue_from
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array
 from mlelib.fitting.errors import FitError
 from mlelib.fitting.result import fit
 from mlelib.models.glm import LogisticRegression

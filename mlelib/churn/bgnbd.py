@@ -9,12 +9,9 @@ import scipy
 
 from mlelib.churn.limits import FiniteBGNBD
 from mlelib.churn.population import Population
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Estimate, Model, Params, Sample
 from mlelib.fitting.domains import Positive
 from mlelib.fitting.errors import NoMaximumError, NotIdentifiedError
-from mlelib.fitting.model import Estimate, Model
-from mlelib.fitting.parameters import Params
-from mlelib.fitting.sample import Sample
 
 
 class BGNBD(Model):

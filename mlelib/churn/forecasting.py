@@ -11,7 +11,7 @@ from mlelib.churn.limits import FiniteBGNBD
 from mlelib.churn.population import Population
 from mlelib.churn.spend import purchase_values
 from mlelib.churn.summary import Day, cutoff, known_by, net_spend, summarize, whole_days
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array
 from mlelib.fitting.errors import FitError, NotIdentifiedError
 from mlelib.fitting.result import fit
 from mlelib.models.glm import LogisticRegression

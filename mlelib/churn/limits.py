@@ -8,19 +8,19 @@ import pandas as pd
 import scipy
 
 from mlelib.churn.population import Population
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Estimate, Model, checks
 from mlelib.fitting.domains import Positive, Probability
 from mlelib.fitting.errors import ConvergenceError, NotIdentifiedError
-from mlelib.fitting.model import Estimate, Model
 from mlelib.fitting.sample import Sample, aligned
 from mlelib.progress import waiting
+from mlelib.search.shortcuts import rows
 
 COLUMNS = ("repeats", "recency", "age")
 MOST_REPEATS = 1_000_000
 # The mean and spread of dropout at which a search starts. Small shops have several peaks.
 STARTS = [(0.2, 0.2), (0.05, 0.01), (0.3, 0.95), (0.7, 0.05)]
-ENOUGH_ROWS = 10_000
+# Dropout is poorly known, so it needs as many repeat buyers as this many parameters need rows.
+AS_PARAMETERS = 70
 EDGES = [("rate_spread", 0), *product(["dropout", "dropout_spread"], [0, 1])]
 # Log-likelihoods closer than this count as equal.
 TIE = 1e-7
@@ -56,7 +56,7 @@ class FiniteBGNBD(Model):
 
     @waiting("Fitting BG/NBD")
     def solve(self, sample: Sample, near: Estimate | None) -> Estimate:
-        """The general search finds the same peak, but on an edge takes ten times as long."""
+        """This stays apart from the general search, which takes ten times as long on an edge."""
         sample = _merged(sample)
         if not sample.arrays[0].any():
             raise NotIdentifiedError(
@@ -64,9 +64,9 @@ class FiniteBGNBD(Model):
                 "the best rate of buying is 0. Use a longer history, and check that a customer "
                 "keeps the same id from one order to the next."
             )
-        starts, step = STARTS, np.count_nonzero(sample.arrays[0]) // ENOUGH_ROWS
-        if step > 1:  # some of a large shop's customers can say which start is best
-            part = sample.take(np.argsort(sample.arrays[0], kind="stable")[::-step])
+        starts, repeat_share = STARTS, np.mean(sample.arrays[0] > 0)
+        if (chosen := rows.subsample(sample.rows, AS_PARAMETERS / repeat_share)) is not None:
+            part = sample.take(chosen)  # which can say which start is best
             starts = [max(STARTS, key=lambda start: _climb(part, *start).loglik)]
         return max((_climb(sample, *start) for start in starts), key=lambda peak: peak.loglik)
 

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from mlelib.fitting.checks import Array
-from mlelib.fitting.sample import Sample
+from mlelib.fitting import Array, Sample
 
 MOST_NODES = 3000
 # Below this, the derivative of log(1 + z) / z cancels, and four terms of its series are exact.

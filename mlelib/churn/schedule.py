@@ -6,7 +6,7 @@ it was closed or the orders are missing, says nothing about any of them.
 
 import numpy as np
 
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array
 from mlelib.orders.orders import Orders
 
 YEAR, MONTH, WEEK = 365, 28, 7

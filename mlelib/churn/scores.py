@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, checks
 from mlelib.fitting.sample import aligned
 
 

@@ -8,12 +8,9 @@ import pandas as pd
 import scipy
 
 from mlelib.churn.summary import ROUNDING
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Model, Params, checks
 from mlelib.fitting.domains import Positive
 from mlelib.fitting.errors import NotIdentifiedError
-from mlelib.fitting.model import Model
-from mlelib.fitting.parameters import Params
 from mlelib.fitting.sample import Sample, aligned
 from mlelib.orders.orders import Orders
 

@@ -11,12 +11,9 @@ import numpy as np
 import pandas as pd
 
 from mlelib.churn.population import hazards
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Estimate, Model, Params, checks
 from mlelib.fitting.domains import Positive, Probability
 from mlelib.fitting.errors import NoMaximumError, NotIdentifiedError
-from mlelib.fitting.model import Estimate, Model
-from mlelib.fitting.parameters import Params
 from mlelib.fitting.result import fit
 from mlelib.fitting.sample import Sample, aligned, with_weights
 from mlelib.fitting.uncertainty import normal_quantile

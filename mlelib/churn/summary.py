@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mlelib.churn.schedule import last_full_day
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, checks
 from mlelib.orders.dates import day_number
 from mlelib.orders.orders import Orders
 

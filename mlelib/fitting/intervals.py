@@ -23,15 +23,15 @@ from mlelib.fitting.uncertainty import LEAST_DIGITS, Quantity, pick
 from mlelib.progress import progress
 
 MOST_STEPS, MOST_SECANTS = 300, 12
-# A step that crosses the cut-off by a larger fall than SUDDEN may be a climb gone astray. One that
-# lands NEAR it is not. A SLIGHT fall hardly matters, and one below NOISE may be only imprecision.
-SUDDEN, NEAR, SLIGHT, NOISE = 0.5, 0.15, 1e-2, 1e-5
+# A step that lands NEAR the cut-off can be aimed at it. A SLIGHT fall hardly matters, and one below
+# NOISE may be only imprecision.
+NEAR, SLIGHT, NOISE = 0.15, 1e-2, 1e-5
 # An end is found to about this share of a standard error.
 PRECISION = 2e-7
 # Steps this much shorter than a standard error, or this much longer, count as 0 and as infinite.
 SHORTEST, LONGEST = 1e-13, 1e30
-# On a log or logit scale, the longest step, and a distance that is as good as reaching the edge.
-LONGEST_LOG_STEP, LOG_RANGE = 4, 70
+# On a log or logit scale, this distance is as good as reaching the edge.
+LOG_RANGE = 70
 # A profile has levelled off if its pace is slackening, and going as far again at that pace would
 # use less than this share of the fall that is left.
 LEVEL, SLACKENING = 1 / 50, 0.8
@@ -102,20 +102,16 @@ def _end(profile: Profile, side: int, reach: float) -> float:
         off_scale = abs(inner.t - origin) > LOG_RANGE or abs(inner.t) >= search.EDGE
         if step > LONGEST * unit or (logarithmic and off_scale):
             return side * np.inf
-        least = np.spacing(abs(inner.t)) * (
-            LEAST_DIGITS if isinstance(profile, FunctionProfile) else 1
-        )
-        step = min(step, LONGEST_LOG_STEP) if logarithmic else max(step, least)
-        outer = profile.move(inner, side * step, enough=cut)
+        outer = profile.move(inner, side * step)
         levelling = 0 < pace < (reach - profile.distance(inner)) / 4
-        if levelling and profile.best.objective.noise(outer.point) > SLIGHT:
+        if levelling and SLIGHT < profile.best.objective.noise(outer.point) < np.inf:
             return side * np.inf  # the formula runs out of digits long before the cut-off
         left, moved = reach - profile.distance(outer), side * (outer.t - inner.t)
         fall, followed = reach - left - profile.distance(inner), left >= 0 and moved > step / 2
-        close = abs(left) < min(NEAR, fall / 2) or (left < 0 and fall < SUDDEN)
+        close, least = abs(left) < min(NEAR, fall / 2), np.spacing(abs(inner.t))
         end = _crossing(profile, inner, outer, side * step, reach) if close else None
-        rose, halted = rose or outer.loglik > inner.loglik + SLIGHT, fall < SUDDEN and not followed
-        if rose and (end or halted) and (end or outer).failure == "unbounded":
+        rose = rose or outer.loglik > inner.loglik + SLIGHT
+        if rose and end and end.failure == "unbounded":
             return side * np.inf  # on an infinite spike, which only rounding has cut short
         if end and end.failure in UNSURE:
             raise _lost(profile, end)
@@ -126,19 +122,19 @@ def _end(profile: Profile, side: int, reach: float) -> float:
         elif followed:
             inner, travelled = outer, abs(outer.t - origin)
             last_pace, pace = pace, abs(fall) * travelled / moved
-            fallen = travelled > reach * unit and reach - left > SLIGHT
-            if fallen and pace < min(SLACKENING * last_pace, LEVEL * left):
+            if reach - left > SLIGHT and pace < min(SLACKENING * last_pace, LEVEL * left):
                 return side * np.inf
             # Aim at the cut-off, unless that is far away.
-            growth = 2 if logarithmic or fall > SLIGHT else 8
-            step *= min((left + SLIGHT) / (abs(fall) + NOISE), growth)
+            step *= min((left + SLIGHT) / (abs(fall) + NOISE), 2 if fall > SLIGHT else 8)
         elif left < 0:  # a cliff, or a climb gone astray: come nearer and look again
             step /= 2 if outer.loglik > -np.inf else 8
             if step < max(SHORTEST * unit, least):
                 break
         else:  # a function would not follow: a shorter step pulls harder
             inner, step = outer if moved > 0 else inner, step / (8 if abs(fall) > NOISE else 100)
-            spent = step < least / 4 or (abs(fall) < NOISE and step < SHORTEST * unit)
+            spent = step < LEAST_DIGITS * least / 4 or (
+                abs(fall) < NOISE and step < SHORTEST * unit
+            )
             if spent or outer.failure == "rising":
                 inner = inner._replace(t=0.0) if abs(inner.t) < NOISE * unit else inner
                 break
@@ -206,9 +202,5 @@ def _reach(profile: Profile, stop: Stop, t: float) -> Stop | None:
             return stop
         step = min(step or gap, gap)
         outer = profile.move(stop, math.copysign(step, t - stop.t))
-        astray = outer.failure in ("impossible", *UNSURE) and not stop.failure
-        if astray and not direct and step > error / 8:
-            step /= 2
-        else:
-            stop, step = outer, step * (1.5 if gap - abs(t - outer.t) > step / 2 else 1 / 8)
+        stop, step = outer, step * (1.5 if gap - abs(t - outer.t) > step / 2 else 1 / 8)
     return None

@@ -1,8 +1,7 @@
 """A model and its data, as the numerical search sees them, and its findings in their words."""
 
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from dataclasses import replace
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,9 @@ from mlelib.fitting.checks import Array
 from mlelib.fitting.errors import ConvergenceError, NoMaximumError, NotIdentifiedError
 from mlelib.fitting.model import Estimate, Model
 from mlelib.fitting.parameters import Layout, Params
-from mlelib.fitting.sample import BLOCK, Sample
+from mlelib.fitting.sample import Sample
 from mlelib.progress import waiting
+from mlelib.search.shortcuts import quasi_newton, stand_in
 
 # The curvature of m parameters takes m**2 / 2 passes over the data, or 2 m with a gradient.
 MOST_PARAMETERS, MOST_WITH_GRADIENT = 500, 2000
@@ -34,17 +34,11 @@ def maximise(
         starts = [near.params] if near else list(model.starts(sample))
         layout = model.layout(sample, starts[0]).fixing(fixed)
         whole, points = objective(model, sample, layout), [layout.point(each) for each in starts]
-        result, axes = None, None
         if near:
-            if near.root is not None and near.root.shape == (layout.size, layout.size):
-                axes = layout.axes(points[0], near.root)
-            result = search.maximise_near(whole, points[0], axes=axes)
-            if result.failure and result.failure.kind in ("unconfirmed", "impossible"):
-                result, axes = None, None
+            result = _refit(whole, layout, points[0], near)
         else:
             _require_possible(model, sample, layout, points[0], outside_too=False)
-            if stand_in := _stand_in(model, sample, layout, points[0]):
-                result = search.maximise_from(stand_in, whole, points, sample.arrays)
+            result = _from_stand_in(model, sample, layout, whole, points) if layout.size else None
         result = result or search.maximise(whole, map(whole.off_edges, points), sample.arrays)
     if result.failure and result.failure.kind == "tied":
         result = _unless_empty(whole, layout, result, result.failure.entries)
@@ -57,8 +51,24 @@ def maximise(
     if loglik == -np.inf or layout.scale.on_edge(point).any():
         loglik = result.loglik  # the formula may be undefined at an edge, and this is its limit
     # Axes that were borrowed from a similar fit are not exact enough to give errors.
-    root = layout.root(point, result.axes) if axes is None else None
+    root = None if near and _can_lend(near, layout) else layout.root(point, result.axes)
     return Estimate(layout.params(point), loglik, layout.on_edge(point, result.held), root)
+
+
+def _can_lend(near: Estimate, layout: Layout) -> bool:
+    return near.root is not None and near.root.shape == (layout.size, layout.size)
+
+
+def _refit(
+    whole: search.Objective, layout: Layout, start: Array, near: Estimate
+) -> search.Result | None:
+    """The maximum, or the failure, beside a similar fit. None if that fit was no guide."""
+    axes = layout.axes(start, np.asarray(near.root)) if _can_lend(near, layout) else None
+    result = search.maximise_near(whole, start, axes=axes)
+    if axes is not None and len(result.axes) > 1 and quasi_newton.may_hide_a_tie(whole, result):
+        result = search.maximise_near(whole, result.point)
+    lost = result.failure and result.failure.kind in ("unconfirmed", "impossible")
+    return None if lost else result
 
 
 def _unless_empty(
@@ -101,13 +111,14 @@ def objective(model: Model, sample: Sample, layout: Layout) -> search.Objective:
     starts = {n: np.resize(d.start, layout.shapes[n]) for n, d in layout.domains.items()}
     return search.Objective(
         terms,
+        sample.rows,
         sample.n,
         layout.scale,
         inside=layout.point(starts),
         derivatives=_derivatives(model, sample, layout) if exact else None,
         weights=sample.weights,
         support=support and (lambda points: support(named(points))),
-        batch=BLOCK // sample.rows if model.broadcasts and layout.size else 1,
+        broadcasts=model.broadcasts and layout.size > 0,
     )
 
 
@@ -138,28 +149,17 @@ def _derivatives(model: Model, sample: Sample, layout: Layout) -> Callable[[Arra
     return derivatives
 
 
-def _stand_in(
-    model: Model, sample: Sample, layout: Layout, start: Array
-) -> search.Objective | None:
-    """A cheaper guess at the objective: on some of the rows, and for many points in one call."""
-    rows = search.subsample(sample.rows, layout.size) if model.independent else None
-    if rows is None and (model.broadcasts or not layout.scalar):
-        return None
-    part = sample if rows is None else sample.take(rows)
-    plain = objective(model, part, layout)
-    batched = replace(plain, batch=BLOCK // part.rows)
-    trial = start + np.array([[0], [1e-3], [2e-3]]) * np.cos(np.arange(layout.size))
-    guess = None
-    # A user's function may fail on either in any way, and then simply goes without.
-    with suppress(Exception):
-        expected = np.array([plain.terms(point) for point in trial])
-        if rows is not None and expected.shape == (len(trial), part.rows):
-            guess = plain
-        if layout.scalar and batched.batch > plain.batch:
-            found = batched.terms(trial)
-            if found.shape == expected.shape and np.allclose(found, expected, 1e-12, 0):
-                guess = batched
-    return guess if layout.size and part.n > 0 else None
+def _from_stand_in(
+    model: Model, sample: Sample, layout: Layout, whole: search.Objective, starts: list[Array]
+) -> search.Result | None:
+    """The maximum by way of a cheaper objective, if the model allows one."""
+
+    def on_rows(rows: Array) -> search.Objective:
+        return objective(model, sample.take(rows), layout)
+
+    batches = layout.scalar and not model.broadcasts
+    cheaper = stand_in.find(whole, starts[0], on_rows if model.independent else None, batches)
+    return stand_in.maximise(cheaper, whole, starts, sample.arrays) if cheaper else None
 
 
 def _require_possible(

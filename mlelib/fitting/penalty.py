@@ -128,7 +128,7 @@ class FunctionProfile(Profile):
             "Take the interval of the smooth quantity, and round its ends."
         )
 
-    def move(self, stop: Stop, step: float, share: float = 1, enough: float = np.inf) -> Stop:
+    def move(self, stop: Stop, step: float, share: float = 1) -> Stop:
         best, objective, target = self.best, self.best.objective, stop.t + share * step
         width = abs(step) / np.sqrt(STIFFNESS + 2 * self.distance(stop) ** 2)
         guess = stop.point
@@ -143,19 +143,16 @@ class FunctionProfile(Profile):
         penalised = replace(
             objective,
             terms=lambda point: np.append(objective.terms(point), -penalty(point)),
+            rows=objective.rows + 1,
             weights=None if objective.weights is None else np.append(objective.weights, 1),
             derivatives=None,
-            batch=1,
+            broadcasts=False,
         )
         # The penalty narrows the peak across g, so the axes shrink in that direction.
         pull = self._gradient(stop.point) / width
         shrink = np.hypot(1, length(pull))
         axes = best.axes - np.outer(pull, pull @ best.axes) / (shrink * (shrink + 1))
-        known = None if best.held.any() else axes
-        result = search.maximise_near(penalised, guess, None, known, enough)
-        if not (result.converged or result.failure) and penalty(result.point) > STIFFNESS / 8:
-            # A climb that gave up less than half way does not show that g can go no further.
-            result = search.maximise_near(penalised, result.point)
+        result = search.maximise_near(penalised, guess, axes=None if best.held.any() else axes)
         if result.loglik == -np.inf:
             return stop
         t, failure = self._at(result.point), result.failure and result.failure.kind

@@ -64,13 +64,13 @@ class Profile:
             return self.peak
         # An edge is infinitely far away on the working scale, so come toward it from inside.
         for stride in 2.0 ** np.arange(11) - 1:
-            stop = self.move(self.peak._replace(t=self.inside - side * stride), 0, enough=cut)
+            stop = self.move(self.peak._replace(t=self.inside - side * stride), 0)
             if stop.loglik > cut:
                 break
         return stop
 
-    def move(self, stop: Stop, step: float, share: float = 1, enough: float = np.inf) -> Stop:
-        """Go a ``share`` of a ``step``. If the top is elusive, any above ``enough`` will do."""
+    def move(self, stop: Stop, step: float, share: float = 1) -> Stop:
+        """Go a ``share`` of a ``step``."""
         t = stop.t + share * step
         return Stop(t, self.formula(self.value(t)) if self.formula else -np.inf, stop.point)
 
@@ -97,7 +97,7 @@ class EntryProfile(Profile):
         elif self.held.any():
             self.step = float(search.widths(best.objective, best.point, self.chosen).sum())
 
-    def move(self, stop: Stop, step: float, share: float = 1, enough: float = np.inf) -> Stop:
+    def move(self, stop: Stop, step: float, share: float = 1) -> Stop:
         objective, t, before = self.best.objective, stop.t + share * step, stop.previous
         guess = np.where(self.chosen, t, stop.point + self.trend * share * step)
         if before and before.t != stop.t:
@@ -108,7 +108,7 @@ class EntryProfile(Profile):
             bent = np.where(objective.scale.bounded, straight, stop.point + change * coming / last)
             guesses = np.where(self.chosen, t, [stop.point, straight, bent])
             guess = guesses[objective.logliks(guesses).argmax()]
-        result = search.maximise_near(objective, guess, ~self.chosen, self.axes, enough)
+        result = search.maximise_near(objective, guess, ~self.chosen, self.axes)
         failure = result.failure and result.failure.kind
         return Stop(t, result.loglik, result.point, failure, previous=stop._replace(previous=None))
 

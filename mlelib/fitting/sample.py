@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlelib.fitting.checks import Array, require, vector
+from mlelib.search import BLOCK
 
-# Temporary arrays of this many numbers stay in the processor's cache, where NumPy is
-# several times faster than in main memory.
-BLOCK = 16_000
 # Above this many rows a dot product starts threads, which cost more than they save.
 BLOCK_ROWS = 10_000
 

@@ -5,12 +5,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Derivatives, Estimate, Model, Params, Sample, checks
 from mlelib.fitting.domains import Probability
-from mlelib.fitting.model import Derivatives, Estimate, Model
-from mlelib.fitting.parameters import Params
-from mlelib.fitting.sample import Sample
 
 
 def log_likelihood(p: float, k: float, n: float) -> float:

@@ -7,12 +7,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Estimate, Index, Model, Params, Sample, checks
 from mlelib.fitting.domains import Simplex
-from mlelib.fitting.model import Estimate, Model
-from mlelib.fitting.parameters import Index, Params
-from mlelib.fitting.sample import Sample
 
 
 class Categorical(Model):

@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, checks
 from mlelib.fitting.sample import Sample, aligned, with_weights
 from mlelib.models.design import Coding
 from mlelib.models.multivariate import mean_and_cov

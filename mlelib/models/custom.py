@@ -7,12 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Index, Model, Params, checks
 from mlelib.fitting.domains import Domain
 from mlelib.fitting.likelihood import require_searchable
-from mlelib.fitting.model import Model
-from mlelib.fitting.parameters import Index, Params
 from mlelib.fitting.sample import Sample, aligned
 
 

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, checks
 
 # Each level costs a column, so an id read as a category could fill the memory.
 MOST_LEVELS = 1000

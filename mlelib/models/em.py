@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Sample
 from mlelib.fitting.errors import ConvergenceError, NotIdentifiedError
-from mlelib.fitting.sample import Sample
 from mlelib.models.classifier import bayes
 from mlelib.models.singular import blurred
 from mlelib.models.stack import Gaussian, deviations, estimates, sums

@@ -4,13 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Estimate, Model, Params, Sample, checks
 from mlelib.fitting.domains import Positive
 from mlelib.fitting.errors import NoMaximumError
-from mlelib.fitting.model import Estimate, Model
-from mlelib.fitting.parameters import Params
-from mlelib.fitting.sample import Sample
 
 
 class Exponential(Model):

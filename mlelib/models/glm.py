@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
-from mlelib.fitting.parameters import Params
+from mlelib.fitting import Array, Params, checks
 from mlelib.fitting.result import Fit
 from mlelib.fitting.sample import Sample, aligned
 from mlelib.models.bernoulli import Bernoulli

@@ -8,21 +8,19 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Derivatives, Estimate, Params, Sample
 from mlelib.fitting.errors import ConvergenceError, FitError, NoMaximumError
-from mlelib.fitting.model import Derivatives, Estimate
-from mlelib.fitting.parameters import Params
-from mlelib.fitting.sample import Sample
 from mlelib.models.least_squares import Design, cholesky, inverse, least_squares, qr
 from mlelib.models.regression import Regression, linear_predictor, score
 from mlelib.models.separation import refuse_separation
 from mlelib.progress import waiting
-from mlelib.search import subsample
+from mlelib.search import Objective, Result, Scale
+from mlelib.search.shortcuts import quasi_newton, rows
 
 # The last step moves no row's z by more than this. It is still taken, which squares the error.
 TOLERANCE = 1e-6
-# A start whose next step would move z by this, on average, leaves one step to take.
-NEAR_ENOUGH = TOLERANCE / 10
+# A start whose own last step moves z by this, on average, leaves one step to take.
+NEAR_ENOUGH = 3 * TOLERANCE
 # Near separation, rounding keeps the moves small only as a share of z.
 LOOSE_TOLERANCE = 1e-3
 USUAL_STEPS, MOST_STEPS = 25, 1000
@@ -135,27 +133,28 @@ class GeneralisedLinear(Regression):
         """A start for large data, or None. It changes the time taken, and never the answer."""
         sample = design.sample
         # Twice the usual number of rows, since these must give a Hessian as well.
-        if (rows := subsample(sample.rows, 2 * design.size)) is None:
+        if (chosen := rows.subsample(sample.rows, 2 * design.size)) is None:
             return None
-        few = sample.take(rows)
+        few = sample.take(chosen)
         try:
             beta, root = self._newton(Design(few, design.centre), None)
         except FitError:
             return None
-        # Steps that borrow the subsample's Hessian need only gradients, which cost far less.
+        # Steps that set out from the subsample's Hessian need only gradients, which cost far less.
         # Single precision is enough for a start, and halves the memory that each step reads.
         blocks: list[tuple] = [
             (design.columns(b, dtype=np.float32), b.weights, *map(np.float32, b.arrays[1:]))
             for b in design.blocks()
         ]
-        root, length = root * np.sqrt(few.n / sample.n), 1.0
-        while True:
+
+        def derivatives(beta: Array, hessian: bool) -> Derivatives:
             beta, gradient = beta.astype(np.float32), np.zeros(design.size)
             for columns, counts, y, *size in blocks:
                 residual = y - self.mean(beta @ columns, *size)
                 gradient += columns @ (residual if counts is None else counts * residual)
-            scores = root.T @ gradient
-            beta = beta + root @ scores
-            before, length = length, np.sqrt(scores @ scores / sample.n)
-            if not NEAR_ENOUGH / length < length / before < 1 / 2:  # arrived, or too slow
-                return beta if length < LOOSE_TOLERANCE else None
+            return Derivatives(0, gradient)  # with a level loglik, every step is accepted
+
+        scale, axes = Scale(-np.inf, np.inf), root.T * np.sqrt(few.n / sample.n)
+        objective = Objective(np.zeros_like, sample.rows, sample.n, scale, beta, derivatives)
+        near = quasi_newton.bfgs(objective, Result(beta, 0, axes), NEAR_ENOUGH**2 * sample.n)
+        return near.point if near else None

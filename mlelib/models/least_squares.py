@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Sample
 from mlelib.fitting.errors import NotIdentifiedError
-from mlelib.fitting.sample import Sample
 from mlelib.models.stack import NARROW
 from mlelib.search import EPSILON
 

@@ -6,13 +6,9 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Derivatives, Estimate, Params, Sample, checks
 from mlelib.fitting.domains import Positive
 from mlelib.fitting.errors import NoMaximumError
-from mlelib.fitting.model import Derivatives, Estimate
-from mlelib.fitting.parameters import Params
-from mlelib.fitting.sample import Sample
 from mlelib.models.least_squares import Design, least_squares
 from mlelib.models.normal import Normal
 from mlelib.models.regression import Regression, linear_predictor, score

@@ -8,14 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Derivatives, Estimate, Model, Sample, checks
 from mlelib.fitting.domains import Covariance, Positive, Real, Simplex
 from mlelib.fitting.errors import ConvergenceError, FitError, NoMaximumError, NotIdentifiedError
-from mlelib.fitting.model import Derivatives, Estimate, Model
 from mlelib.fitting.parameters import Index, Layout, Params
 from mlelib.fitting.result import Fit
-from mlelib.fitting.sample import Sample
 from mlelib.models import em, restarts, singular
 from mlelib.models.classifier import bayes, for_new_rows, log_joint
 from mlelib.models.multivariate import MultivariateNormal, mean_and_cov

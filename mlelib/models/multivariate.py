@@ -6,12 +6,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Derivatives, Estimate, Model, Params, Sample, checks
 from mlelib.fitting.domains import Covariance, Real
-from mlelib.fitting.model import Derivatives, Estimate, Model
-from mlelib.fitting.parameters import Params
-from mlelib.fitting.sample import Sample
 from mlelib.models import singular, stack
 
 

@@ -5,12 +5,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Estimate, Model, Params, Sample, checks
 from mlelib.fitting.domains import Positive
-from mlelib.fitting.model import Estimate, Model
-from mlelib.fitting.parameters import Params
-from mlelib.fitting.sample import Sample
 
 # From this count up, two terms of Stirling's series give log x! to every digit of a float.
 LARGE_COUNT = 10_000

@@ -5,11 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Model, Params, checks
 from mlelib.fitting.domains import Domain, Real
-from mlelib.fitting.model import Model
-from mlelib.fitting.parameters import Params
 from mlelib.fitting.result import Fit
 from mlelib.fitting.sample import Sample, aligned
 from mlelib.models.bernoulli import Bernoulli

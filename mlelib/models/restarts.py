@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting.checks import Array
-from mlelib.fitting.sample import Sample
+from mlelib.fitting import Array, Sample
 from mlelib.models.classifier import log_joint
 from mlelib.models.em import Expectation
 from mlelib.models.singular import RESOLUTION

@@ -6,8 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from mlelib.fitting.model import Estimate
-from mlelib.fitting.sample import Sample
+from mlelib.fitting import Estimate, Sample
 from mlelib.models.normal import Normal
 
 # Each takes the sample and the fixed parameters. None leaves degenerate data to the search.

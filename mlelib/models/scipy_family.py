@@ -9,12 +9,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Estimate, Model, Params, Sample, checks
 from mlelib.fitting.domains import Between, Domain, Positive, Real
-from mlelib.fitting.model import Estimate, Model
-from mlelib.fitting.parameters import Params
-from mlelib.fitting.sample import Sample
 from mlelib.models.scipy_exact import SOLVERS
 
 QUARTILES = np.linspace(0, 1, 5)
@@ -233,9 +229,6 @@ class SciPyFamily(Model):
         scale = self.fixed.get("scale", spread / (right - left))
         if "loc" in self.fixed:
             loc = self.fixed["loc"]
-            # A family on one side of loc is matched by its median, which is steadier.
-            ratio = (median - loc) / middle
-            scale = np.where(((low >= 0) | (high <= 0)) & (ratio > 0), ratio, scale)
             needed = np.fmax((most - loc) / high * (high > 0), (least - loc) / low * (low < 0))
             allowed = np.where((low > 0) & (least > loc), (least - loc) / low, np.inf)
             return {"scale": np.fmin(np.fmax(scale, 1.05 * needed), 0.95 * allowed)}

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array
 from mlelib.fitting.errors import ConvergenceError, NoMaximumError
 from mlelib.models.least_squares import MOST_NAMES, Design
 from mlelib.search import EPSILON

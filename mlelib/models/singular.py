@@ -5,10 +5,8 @@ import sys
 import numpy as np
 import scipy
 
-from mlelib.fitting import checks
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array, Sample, checks
 from mlelib.fitting.errors import NoMaximumError
-from mlelib.fitting.sample import Sample
 
 # A covariance squares the data, so a column that others fix to six digits keeps four of its own.
 RESOLUTION = 1e-6

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array
 
 # NumPy is slow along a row of fewer numbers than this, so such a table is stored by columns.
 NARROW = 16

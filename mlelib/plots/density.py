@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array
 from mlelib.fitting.result import Fit
 
 LONGEST_SUM = 100_000

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlelib.fitting.checks import Array
+from mlelib.fitting import Array
 from mlelib.fitting.domains import Real
 from mlelib.fitting.result import Fit
 from mlelib.fitting.uncertainty import Quantity, normal_quantile

@@ -13,25 +13,24 @@ a new fit at `restarts.maximise`. Start reading there. It
 
 Each module builds on those before it.
 
-scale         log and logit scales, on which no step can leave a parameter's range
-objective     the log-likelihood at a point, and the result of a search
-derivatives   its gradient and curvature, by finite differences
-quasi_newton  steps that need only the gradient
-newton        Newton's method, and the test for a true peak
-probes        experiments along one entry, for when Newton's method stalls
-boundaries    a maximum at the edge of a range, or where the support ends
-corners       a maximum with no gradient, such as a median
-failures      spikes, ties and endless rises: the ways to have no maximum
-diagnosis     which of those a stalled search has met
-restarts      other starts, and which result to believe
-shortcuts     a start from a cheaper stand-in, checked on the whole data
+scale        log and logit scales, on which no step can leave a parameter's range
+objective    the log-likelihood at a point, and the result of a search
+derivatives  its gradient and curvature, by finite differences
+newton       Newton's method, and the test for a true peak
+probes       experiments along one entry, for when Newton's method stalls
+boundaries   a maximum at the edge of a range, or where the support ends
+corners      a maximum with no gradient, such as a median
+failures     spikes, ties and endless rises: the ways to have no maximum
+diagnosis    which of those a stalled search has met
+restarts     other starts, and which result to believe
+
+The folder ``shortcuts`` only saves time. On a first reading, take each call to it as giving None.
 """
 
 # ruff: noqa: F401
 from mlelib.search.boundaries import beside_edges, walls
 from mlelib.search.diagnosis import error_axes, maximise_near, observed_axes
-from mlelib.search.objective import EPSILON, TIE, Failure, Objective, Result
+from mlelib.search.objective import BLOCK, EPSILON, TIE, Failure, Objective, Result
 from mlelib.search.probes import widths
 from mlelib.search.restarts import maximise
 from mlelib.search.scale import EDGE, Array, Scale
-from mlelib.search.shortcuts import maximise_from, subsample

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlelib.search.objective import TIE, Objective, Result
+from mlelib.search.objective import SAME, TIE, Objective, Result
 from mlelib.search.probes import along, has_no_effect, widths, without
 from mlelib.search.scale import EDGE, Array
 
@@ -43,15 +43,12 @@ class Boundary(NamedTuple):
 def find_edge(objective: Objective, result: Result, free: Array) -> Boundary | None:
     """An entry that does no worse on an edge of its range than where it stands."""
     point, scale = result.point, objective.scale
-    slack = objective.noise(point) + 1e-8
+    # The other entries have yet to adjust, and the formula may stop short of the edge.
+    floor = result.loglik - objective.noise(point) - SAME
     for entry in np.flatnonzero(free & scale.bounded).tolist():
         side = 1 if point[entry] > 0 and scale.two_sided[entry] else -1
         edge = _edge_point(objective, point, entry, side)
-        if edge is None:
-            continue
-        # Where the formula stops short of the edge, a little is left to gain.
-        shortfall = 0 if abs(edge[entry]) == EDGE else 1e-3
-        if objective.loglik(edge) > result.loglik - slack - shortfall:
+        if edge is not None and objective.loglik(edge) > floor:
             return at_edge(objective, edge, free, entry, side)
     return None
 
@@ -91,8 +88,6 @@ def _edge_point(objective: Objective, point: Array, entry: int, side: int) -> Ar
 def beside_edges(objective: Objective, point: Array, entries: Array) -> Array:
     """The point, with any masked ``entries`` that are on an edge moved in if the formula fails."""
     on_edge = objective.scale.on_edge(point) & entries
-    if not on_edge.any():
-        return point
     moved = objective.off_edges(point)
     for entry in np.flatnonzero(on_edge).tolist():
         nearest = _edge_point(objective, moved, entry, int(np.sign(point[entry])))

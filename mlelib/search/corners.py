@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlelib.search.derivatives import differences, gradient_at
-from mlelib.search.objective import Objective, Result
+from mlelib.search.objective import Objective, Result, generic
 from mlelib.search.probes import along, widths
 from mlelib.search.scale import Array
 
@@ -114,7 +114,7 @@ def expected_axes(objective: Objective, point: Array, free: Array) -> Array | No
     near, far = (differences(objective, point, axes, h, sides=2).curvature for h in (1e-3, 1))
     cornered = ~(abs(np.log(near.diagonal() / far.diagonal())) < 1)
     # A row right on its corner has no score, so the scores are taken a little to one side.
-    aside = point + 1e-3 * np.cos(np.arange(len(axes))) @ axes
+    aside = point + 1e-3 * generic(len(axes)) @ axes
     spread = objective.score_products(aside, 1e-5 * axes) / 1e-10
     curvature = np.where(np.outer(cornered, cornered), spread, near)
     sizes, turn = np.linalg.eigh(np.nan_to_num(curvature))

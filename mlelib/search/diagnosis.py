@@ -5,12 +5,12 @@ import numpy as np
 from mlelib.search import corners
 from mlelib.search.boundaries import Boundary, at_edge, beside_edges, find_edge, find_wall, walls
 from mlelib.search.derivatives import differences
-from mlelib.search.failures import fail, find_runaway, find_tie, is_spike
+from mlelib.search.failures import find_runaway, find_tie, is_spike
 from mlelib.search.newton import ascend, ascend_from, confirm, refine
-from mlelib.search.objective import TIE, Failure, Objective, Result
+from mlelib.search.objective import TIE, Objective, Result
 from mlelib.search.probes import along, plateau_end, way_in
-from mlelib.search.quasi_newton import bfgs
 from mlelib.search.scale import Array
+from mlelib.search.shortcuts import quasi_newton
 
 # How many times a test may find a higher point from which to climb again.
 MOST_ROUNDS = 8
@@ -20,36 +20,28 @@ REFIT_TOLERANCE = 1e-7
 
 @np.errstate(all="ignore")
 def maximise_near(
-    objective: Objective,
-    point: Array,
-    free: Array | None = None,
-    axes: Array | None = None,
-    enough: float = np.inf,
+    objective: Objective, point: Array, free: Array | None = None, axes: Array | None = None
 ) -> Result:
     """The maximum over the ``free`` entries that lies uphill from ``point``, or the failure.
 
     ``axes`` from a similar problem make it quick, and the axes that come back may then be only
-    approximate. If the top is hard to find, any log-likelihood above ``enough`` will do.
+    approximate.
     """
     free = np.ones(len(point), dtype=bool) if free is None else free
     if axes is not None and len(axes) and not objective.scale.on_edge(point).any():
         near = Result(point, objective.loglik(point), axes)
-        result = bfgs(objective, near, REFIT_TOLERANCE)
-        if result.converged:
-            result = result._replace(loglik=objective.loglik(result.point), held=~free)
-        if not (result.converged and result.loglik > near.loglik - TIE):
-            result = _verdict(objective, ascend(objective, near), point, free, enough)
+        result = quasi_newton.bfgs(objective, near, REFIT_TOLERANCE)
+        if result:
+            result = result._replace(loglik=objective.loglik(result.point))
+        else:
+            result = _verdict(objective, ascend(objective, near), point, free)
     else:
         # A held entry may be on an edge where the formula is undefined, but has a limit.
-        usable = np.where(free, point, beside_edges(objective, point, ~free))
-        result = _climb_and_judge(objective, usable, point, free, enough)
-        result = result._replace(point=np.where(free, result.point, point))
+        result = _climb_and_judge(objective, beside_edges(objective, point, ~free), point, free)
     return result._replace(point=objective.place(result.point[None])[0])
 
 
-def _climb_and_judge(
-    objective: Objective, point: Array, start: Array, free: Array, enough: float = np.inf
-) -> Result:
+def _climb_and_judge(objective: Objective, point: Array, start: Array, free: Array) -> Result:
     """Climb from a point, and diagnose the result unless it is an ordinary peak.
 
     An entry that begins on an edge is tried there first. ``start`` is where the whole search
@@ -60,34 +52,26 @@ def _climb_and_judge(
         entry, moved = int(on_edge.argmax()), beside_edges(objective, point, free)
         if objective.loglik(moved) > -np.inf:
             boundary = at_edge(objective, moved, free, entry, int(np.sign(point[entry])))
-            result = _on_boundary(objective, boundary, start)
-            if result and result.converged:
+            if (result := _on_boundary(objective, boundary, start)) and result.converged:
                 return result
-            point = result.point if result else point
         point = np.where(free, objective.off_edges(point), point)
-    return _verdict(objective, ascend_from(objective, point, free), start, free, enough)
+    return _verdict(objective, ascend_from(objective, point, free), start, free)
 
 
-def _verdict(
-    objective: Objective, result: Result, start: Array, free: Array, enough: float
-) -> Result:
-    """Where a climb ended: outside the support, high ``enough``, on a peak, or stalled."""
+def _verdict(objective: Objective, result: Result, start: Array, free: Array) -> Result:
+    """Where a climb ended: outside the support, on a peak, or stalled."""
     if result.loglik == -np.inf and free.any():
         result = ascend_from(objective, way_in(objective, result.point, free), free)
     if result.loglik == -np.inf:
-        return fail(result._replace(held=~free), Failure("impossible"))
-    if result.loglik > enough and not result.converged:
-        return result._replace(held=~free)
-    peak = confirm(objective, result)
-    return peak._replace(held=~free) if peak else diagnose(objective, result, start, free)
+        return result.failing("impossible")
+    return confirm(objective, result) or diagnose(objective, result, start, free)
 
 
 def diagnose(objective: Objective, result: Result, start: Array, free: Array) -> Result:
     """Find out what lies where a climb stalled: a maximum of another kind, or a failure."""
     for _ in range(MOST_ROUNDS):
-        result = result._replace(converged=False, held=~free)
         if is_spike(objective, result):
-            return fail(result, Failure("unbounded"))
+            return result.failing("unbounded")
         # Each test gives a maximum, a failure, a higher point from which to go on, or nothing.
         found = (
             _on_boundary(objective, find_wall(objective, result, free), start)
@@ -106,11 +90,11 @@ def diagnose(objective: Objective, result: Result, start: Array, free: Array) ->
         if found is None:
             break
         if found.converged or found.failure:
-            return found._replace(held=~free) if found.held is None else found
+            return found
         result = ascend_from(objective, found.point, free, steps=1000)
         if peak := confirm(objective, result):
-            return peak._replace(held=~free)
-    return fail(result._replace(held=~free), Failure("unconfirmed"))
+            return peak
+    return result.failing("unconfirmed")
 
 
 def _on_boundary(objective: Objective, boundary: Boundary | None, start: Array) -> Result | None:
@@ -121,8 +105,8 @@ def _on_boundary(objective: Objective, boundary: Boundary | None, start: Array) 
     result = _climb_and_judge(boundary.objective, boundary.point, start, boundary.free)
     point = boundary.objective.place(result.point[None])[0]
     result = result._replace(point=point)
-    if boundary.edge is None and is_spike(objective, result):
-        return fail(result, Failure("unbounded"))
+    if is_spike(objective, result):
+        return result.failing("unbounded")
     point = beside_edges(objective, point, boundary.free)
     points, logliks = along(objective, point, entry, point[entry] + boundary.inward)
     if logliks.max(initial=-np.inf) > result.loglik + objective.noise(point) + 1e-8:
@@ -144,7 +128,7 @@ def _at_corner(objective: Objective, result: Result, free: Array) -> Result | No
     top = top._replace(converged=top.converged and all(end is not None for end in ends))
     if top.converged and not (is_spike(objective, top) or walls(objective, top.point, free).any()):
         if objective.walls:  # a corner in a wall is where two walls meet
-            return top._replace(axes=top.axes[:0], held=np.ones_like(free))
+            return top._replace(axes=top.axes[:0])
         axes = corners.expected_axes(objective, top.point, free)
         if axes is not None:
             return top._replace(axes=axes)
@@ -166,8 +150,6 @@ def observed_axes(objective: Objective, point: Array, axes: Array, step: float) 
 
     A formula for a corner's errors assumes that the model is right, which a sandwich must not.
     """
-    if objective.derivatives or not len(axes):
-        return axes
     curvatures = differences(objective, point, axes, step, sides=0).curvature.diagonal()
     if not (abs(np.log(curvatures.clip(0))) > 1).any():
         return axes

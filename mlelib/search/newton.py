@@ -2,20 +2,11 @@
 
 import numpy as np
 
-from mlelib.search.derivatives import (
-    MANY,
-    Quadratic,
-    differences,
-    extrapolate,
-    gradient_at,
-    guess_axes,
-    lengthen,
-    measure,
-    step_size,
-)
+from mlelib.search import derivatives
+from mlelib.search.derivatives import MANY, Quadratic, differences, extrapolate, step_size
 from mlelib.search.objective import TIE, Objective, Result
-from mlelib.search.quasi_newton import bfgs, outer_product_steps, reach
 from mlelib.search.scale import Array
+from mlelib.search.shortcuts import quasi_newton, single_index
 
 # Steps along two walls at once are far dearer than others.
 MOST_STEPS, WALLED_STEPS = 150, 25
@@ -23,8 +14,8 @@ MOST_STEPS, WALLED_STEPS = 150, 25
 MOST_IDLE, LEAST_GAIN = 6, 1e-9
 # It has also stalled after this many steps right beside the end of the support.
 MOST_CRAMPED = 4
-# Curvature below this, along an axis, cannot be told from rounding.
-FLAT = 1e-6
+# Curvature below the first cannot be told from rounding. Above the second, an axis is far too long.
+FLAT, TOO_LONG = 1e-6, 1e4
 # At a true peak, a second measurement of the curvature agrees with the first to within this.
 AGREEMENT = 1e-3
 # Axes fit the bowl when the curvature along each is within this factor of 1.
@@ -33,8 +24,6 @@ FITTING = 5
 TRUST = 1 / 7
 # Where rounding stops a climb, this squared distance from the top will do: 0.01 standard errors.
 NEAR_ENOUGH = 1e-4
-# After this many steps a climb may be far out, where a formula can lose its digits.
-FAR_STEPS = 4
 # When Newton's step fails, these multiples of it are tried, and these of the last damping.
 STRIDES = np.array([16, 6, 3, 2, 1.4, 1, 0.6, 0.3])[:, None]
 DAMPINGS = 5.0 ** np.arange(-3, 3)[:, None]
@@ -52,14 +41,11 @@ def tolerance(objective: Objective, at: Result) -> float:
 
 def ascend_from(objective: Objective, point: Array, free: Array, steps: int = MOST_STEPS) -> Result:
     """Climb in the ``free`` entries, knowing nothing of their scales."""
-    start = Result(point, objective.loglik(point), guess_axes(objective, point, free))
-    if start.loglik == -np.inf:
-        return start
-    if objective.derivatives:
-        return ascend(objective, start, steps)
-    if free.sum() >= MANY and (near := outer_product_steps(objective, start)):
-        return ascend(objective, bfgs(objective, near, tolerance(objective, near)), steps)
-    return ascend(objective, start._replace(axes=lengthen(objective, start)), steps)
+    start = Result(point, objective.loglik(point), derivatives.guess_axes(objective, point, free))
+    costly = free.sum() >= MANY and not objective.derivatives
+    if costly and (near := quasi_newton.outer_product_steps(objective, start)):
+        start = quasi_newton.bfgs(objective, near, tolerance(objective, near)) or near
+    return ascend(objective, start, steps)
 
 
 def ascend(
@@ -71,7 +57,7 @@ def ascend(
         return Result(point, loglik, axes, converged=loglik > -np.inf)
     damping, idle, cramped, close = 1.0, 0, 0, tolerance(objective, start)
     for count in range(steps if objective.walls < 2 else min(steps, WALLED_STEPS)):
-        measured = measure(objective, Result(point, loglik, axes), fineness)
+        measured = _measure(objective, Result(point, loglik, axes), fineness)
         if measured is None or (cramped := cramped + measured.cramped) == MOST_CRAMPED:
             break
         loglik, gradient, curvatures, axes, _ = local = _whiten(measured, stuck=idle > 0)
@@ -85,22 +71,50 @@ def ascend(
             return Result(point, loglik, axes, True, count)
 
         reached, noise = -np.inf, 100 * objective.rounding(loglik)
-        if curvatures[0] > FLAT and reach(objective, target - point) < 1:
+        if objective.scale.reach(target - point) < 1:
             reached = objective.loglik(target)
         if not abs(reached - loglik - promised) < TRUST * promised + noise:
             target, reached, damping = _damped_step(objective, point, local, damping)
-            if count > FAR_STEPS and reached > loglik:
-                noise = objective.noise(target)
+            noise = objective.noise(target)  # far out, a formula can lose its digits
         idle = 0 if reached > loglik + max(LEAST_GAIN, noise) else idle + 1
         # Chasing large noise leads nowhere. In a bowl, a loss within small noise is no objection.
         if reached > loglik + (noise if noise > TIE else -noise if in_bowl else 0):
             point, loglik = target, reached
-            if len(axes) >= MANY and curvatures[0] > FLAT and not (fineness or idle):
-                nearer = bfgs(objective, Result(point, loglik, axes), close)
-                point, loglik = nearer[:2] if nearer.converged else (point, loglik)
+            if len(axes) >= MANY and curvatures[0] > FLAT:
+                here = Result(point, loglik, axes)
+                point, loglik = (quasi_newton.bfgs(objective, here, close) or here)[:2]
         if idle == (2 if fineness else MOST_IDLE):
             break
     return Result(point, objective.loglik(point), axes, False, count)
+
+
+def _measure(objective: Objective, at: Result, fineness: float | None) -> Quadratic | None:
+    """The local quadratic, first shortening any axis that is far too long or leaves the support.
+
+    ``fineness``, if given, scales the step and asks for extrapolated differences.
+    """
+    point, axes, step = at.point, at.axes, step_size(objective, at) * (fineness or 1)
+    cramped = False
+    for _ in range(24):  # enough shortenings to pass from any length to below floating point
+        if objective.derivatives:
+            local = derivatives.from_derivatives(objective, point, axes, step)
+        elif fineness:
+            local = extrapolate(objective, point, axes, step, sides=2)
+        elif len(axes) < MANY:
+            local = differences(objective, point, axes, step, sides=2)
+        else:
+            quick = single_index.quadratic(objective, point, axes, step)
+            local = quick or differences(objective, point, axes, step, sides=1)
+        if not (local.loglik > -np.inf and local.axes.any(axis=1).all()):
+            return None
+        if np.abs(local.curvature).max() < TOO_LONG:
+            return local._replace(cramped=cramped)
+        cramped = cramped or not np.isfinite(local.curvature).all()
+        own = np.abs(local.curvature.diagonal())
+        shrink = np.where(own < TOO_LONG, 1, own**-0.5).clip(1e-6)
+        shrink[~np.isfinite(own)] = 1 / 32
+        axes = axes * (shrink[:, None] if shrink.min() < 1 else 1 / 4)
+    return None
 
 
 def _whiten(local: Quadratic, stuck: bool) -> Quadratic:
@@ -124,14 +138,14 @@ def _damped_step(
     # Damping holds back moves that are long beside each entry's own standard error.
     errors = np.hypot.reduce(axes, axis=0)
     turn, costs, _ = np.linalg.svd(axes / np.where(errors > 0, errors, 1), full_matrices=False)
-    moves = STRIDES * gradient / max(1, 1.25 * float(reach(objective, gradient @ axes)))
+    moves = STRIDES * gradient / max(1, 1.25 * float(objective.scale.reach(gradient @ axes)))
     if curvatures[0] < -FLAT:
         # At a saddle the gradient may vanish, but the way out is still along this axis.
         moves = np.vstack([moves, np.eye(len(axes))[0] * [[1], [-1], [0.05], [-0.05]]])
     for _ in range(6):
         dampings = damping * DAMPINGS
         moves = np.vstack([(gradient @ turn) / (1 + dampings * costs**2) @ turn.T, moves])
-        allowed = reach(objective, moves @ axes) < 1
+        allowed = objective.scale.reach(moves @ axes) < 1
         logliks = np.full(len(moves), -np.inf)
         logliks[allowed] = objective.logliks(point + moves[allowed] @ axes)
         best = int(logliks.argmax())
@@ -153,15 +167,12 @@ def confirm(objective: Objective, result: Result) -> Result | None:
     if not (result.converged and len(result.axes)):
         return result if result.converged else None
     step = step_size(objective, result)
-    if objective.derivatives:
-        # One exact gradient tests every axis at once.
-        gradient = gradient_at(objective, result.point + step * result.axes.sum(0), result.axes, 0)
-        return result if np.abs(gradient[1] / step + 1).max() < 0.1 else None
     wide = differences(objective, result.point, telling_axes(result.axes), 2 * step, sides=0)
     if not _mismatch(wide) < AGREEMENT:
         return refine(objective, result)
-    # The gradient is 0 over the shorter step, so what shows here is truncation error.
-    return result._replace(point=result.point - wide.gradient @ wide.axes / 3, loglik=wide.loglik)
+    # Differences over the shorter step gave a gradient of 0, so what shows here is their error.
+    error = 0 if objective.derivatives else wide.gradient @ wide.axes / 3
+    return result._replace(point=result.point - error, loglik=wide.loglik)
 
 
 def refine(objective: Objective, result: Result) -> Result | None:
@@ -196,8 +207,6 @@ def _holds(objective: Objective, peak: Result, step: float) -> bool:
     others = [extrapolate(objective, peak.point, peak.axes, k * step, sides=0) for k in (0.7, 2)]
     if not all(_mismatch(other) < 10 * AGREEMENT for other in others):
         return False
-    if objective.derivatives:
-        return True
     # Along a bent ridge no row's fit changes. A straight step leaves the ridge, and so seems to
     # change them, but that fades quickly as the step shrinks.
     products = [

@@ -14,12 +14,25 @@ EPSILON = 2.0**-52
 TIE = 1e-6
 # Two climbs that end this close have most likely found the same thing.
 SAME = 1e-3
+# Temporary arrays of this many numbers stay in the processor's cache, where NumPy is
+# several times faster than in main memory.
+BLOCK = 16_000
+
+
+def generic(size: int) -> Array:
+    """Fixed numbers from -1 to 1 with no pattern, which no symmetry of a model can cancel."""
+    return np.cos(np.arange(size))
+
+
+# The data are impossible wherever it looked; the log-likelihood rises to infinity; it rises for
+# ever, toward a limit; it is level along a ridge; or the cause is unknown.
+Kind = Literal["impossible", "unbounded", "rising", "tied", "unconfirmed"]
 
 
 class Failure(NamedTuple):
     """Why there is no maximum to report."""
 
-    kind: Literal["impossible", "unbounded", "rising", "tied", "unconfirmed"]
+    kind: Kind
     #: For each entry, whether it is to blame; for one that runs away, its direction, 1 or -1.
     entries: Any = ()
 
@@ -34,11 +47,17 @@ class Result(NamedTuple):
     #: Whether the point is a maximum.
     converged: bool = False
     steps: int = 0
-    #: Which entries were held, or ended on a boundary. No axis moves them.
-    held: Any = None
     failure: Failure | None = None
     #: Lower peaks that were also found, highest first.
     rivals: tuple[Array, ...] = ()
+
+    @property
+    def held(self) -> Array:
+        """The entries that no axis moves: those that were held, or ended on a boundary."""
+        return np.count_nonzero(self.axes, axis=0) == 0
+
+    def failing(self, kind: Kind, entries: Any = ()) -> "Result":
+        return self._replace(converged=False, failure=Failure(kind, entries))
 
 
 @dataclass(frozen=True)
@@ -47,6 +66,8 @@ class Objective:
 
     #: Each row's log-density at a point.
     terms: Callable[[Array], Array]
+    #: The number of rows, and of observations, which is the sum of their weights.
+    rows: int
     n: float
     scale: Scale
     #: A point that is on no edge.
@@ -55,8 +76,8 @@ class Objective:
     derivatives: Callable[[Array, bool], Any] | None = None
     #: How many times each row occurred.
     weights: Array | None = None
-    #: If above 1, ``terms`` accepts this many points at once, as rows.
-    batch: int = 1
+    #: Whether ``terms`` also accepts several points at once, as rows.
+    broadcasts: bool = False
     #: Whether each of any number of points is inside the support, if that is quick to tell.
     support: Callable[[Array], Array] | None = None
     #: Where points really lie, when one entry is tied to the others.
@@ -71,10 +92,10 @@ class Objective:
     @np.errstate(all="ignore")
     def logliks(self, points: Array) -> Array:
         """The log-likelihood at each row of ``points``."""
-        points = self.place(points)
-        if self.batch > 1 and len(points) > 1:
-            batches = (points[i : i + self.batch] for i in range(0, len(points), self.batch))
-            found = np.concatenate([self.total(self.terms(batch)) for batch in batches])
+        points, size = self.place(points), BLOCK // self.rows
+        if self.broadcasts and size > 1:
+            batches = (points[i : i + size] for i in range(0, len(points), size))
+            found = np.concatenate([[], *(self.total(self.terms(batch)) for batch in batches)])
         else:
             found = np.array([self.total(self.terms(point)) for point in points], dtype=float)
         return np.where(np.isfinite(found), found, -np.inf)
@@ -90,22 +111,23 @@ class Objective:
         return found if math.isfinite(found) else -math.inf
 
     @np.errstate(all="ignore")
+    def each_row(self, points: Array) -> Array:
+        """Every row's term, with shape (points, rows)."""
+        return np.array([self.terms(point) for point in self.place(points)])
+
+    @np.errstate(all="ignore")
     def score_products(self, point: Array, steps: Array) -> Array:
         """The sum over rows of the score times its transpose, in units of the short ``steps``."""
-        pairs = zip(self.place(point + steps), self.place(point - steps))
-        scores = np.array([(self.terms(ahead) - self.terms(behind)) / 2 for ahead, behind in pairs])
-        return self.products(scores)
+        return self.products((self.each_row(point + steps) - self.each_row(point - steps)) / 2)
 
     def products(self, scores: Array, multiples: Any = 1) -> Array:
         """The weighted sum of outer products of the columns of ``scores``, one for each row."""
-        return (
-            scores * (multiples if self.weights is None else multiples * self.weights)
-        ) @ scores.T
+        weights = multiples if self.weights is None else multiples * self.weights
+        return (scores * weights) @ scores.T
 
     def rounding(self, loglik: float) -> float:
         """About how much rounding error a well-computed log-likelihood of this size has."""
-        rows = self.n if self.weights is None else min(self.n, len(self.weights))
-        return EPSILON * (abs(loglik) + rows)
+        return EPSILON * (abs(loglik) + min(self.n, self.rows))
 
     def noise(self, point: Array) -> float:
         """A generous bound on the actual error near a point, from moves of a few last digits."""

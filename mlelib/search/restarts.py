@@ -9,10 +9,9 @@ from mlelib.search.boundaries import NEAR_WALL, find_edge, walls
 from mlelib.search.corners import is_corner
 from mlelib.search.derivatives import MANY
 from mlelib.search.diagnosis import diagnose
-from mlelib.search.failures import fail, find_tie, is_spike
+from mlelib.search.failures import find_tie, is_spike
 from mlelib.search.newton import ascend_from, confirm, telling_axes
-from mlelib.search.objective import EPSILON, SAME, TIE, Failure, Objective, Result
-from mlelib.search.quasi_newton import REACH, reach
+from mlelib.search.objective import EPSILON, SAME, TIE, Objective, Result
 from mlelib.search.scale import Array
 
 # Other starts: when the best is promising, before a refusal, and when many peaks turn up.
@@ -21,12 +20,10 @@ FEW_STARTS, SOME_STARTS, MOST_STARTS = 8, 24, 80
 EASY_STEPS = 15
 # A climb from another start gets this many steps. The best one is carried on afterwards.
 RESTART_STEPS = 50
-# With more peaks than this there are probably others, perhaps these many standard errors away.
-FEW_PEAKS, HOPS = 2, (2, 5, 15)
+# With more peaks than this there are probably others.
+FEW_PEAKS = 2
 # Where to look for signs of another peak, in standard errors from this one, four at a time.
 DISTANCES = 1.8 ** np.arange(1, 33)
-# A rise this far along a log or logit scale is more likely a limit than another peak.
-LOG_HORIZON = 12
 # How many stalled climbs are diagnosed, when they end in different ways.
 MOST_DIAGNOSES = 4
 
@@ -45,17 +42,17 @@ def maximise(objective: Objective, starts: Iterable[Array], data: Sequence[Array
     peak = confirm(objective, first)
     hills, bowl = _look_around(objective, peak) if peak else ([], False)
     if peak and bowl and not hills and first.steps <= EASY_STEPS:
-        return peak._replace(held=~free)
+        return peak
     # No other start can break a tie that holds everywhere.
     elsewhere = islice(_scatter(objective, start, data), FEW_STARTS)
-    if not peak and first.loglik > -np.inf and not is_spike(objective, first):
+    if not peak and first.loglik > -np.inf:
         tie = find_tie(objective, first, start, free, elsewhere)
         if tie and tie.loglik > objective.loglik(start) + TIE:
             return tie
     others = chain(hills, starts, _scatter(objective, start, data))
     results = _explore(objective, peak or first, others, least=len(hills) + 4)
     if not results:
-        return fail(first._replace(held=~free), Failure("impossible"))
+        return first.failing("impossible")
     best = _judge(objective, results, start, free)
     rivals = [each.point for each in _peaks(results) if each.loglik < best.loglik - SAME]
     return best._replace(rivals=tuple(rivals))
@@ -88,7 +85,6 @@ def _look_around(objective: Objective, peak: Result) -> tuple[list[Array], bool]
             break
         points = peak.point + distances * rays
         logliks = objective.logliks(points.reshape(-1, len(peak.point))).reshape(points.shape[:2])
-        logliks[REACH * reach(objective, distances * rays) > LOG_HORIZON] = -np.inf
         if distances[0] == DISTANCES[0]:
             falls = (peak.loglik - logliks[0]) / (distances.flat[0] ** 2 / 2)
             bowl = bool(((falls > 1 / 2) & (falls < 2)).all())
@@ -117,20 +113,18 @@ def _explore(
     objective: Objective, first: Result, starts: Iterable[Array], least: int
 ) -> list[Result]:
     """Climb from at least ``least`` other starts, and from more the more peaks turn up."""
-    results, rng = [first] if first.loglik > -np.inf else [], np.random.default_rng(0)
-    free, peaks = np.ones(len(first.point), dtype=bool), _peaks(results)
+    results = [first] if first.loglik > -np.inf else []
+    free = np.ones(len(first.point), dtype=bool)
     possible = (point for point in starts if objective.loglik(point) > -np.inf)
     # The cost of a step grows as the square of the number of entries.
     affordable = max(2, MOST_STARTS * MANY**2 // max(len(free), MANY) ** 2)
     for count, point in enumerate(islice(possible, affordable), 1):
-        if len(peaks) > FEW_PEAKS and count % 2:  # peaks come in ranges, so try beside the highest
-            point = peaks[0].point + rng.choice(HOPS) * rng.normal(size=len(free)) @ peaks[0].axes
         result = ascend_from(objective, point, free, RESTART_STEPS)
         if not results or _is_believable(objective, result, results[0]):
             results.append(result)
-        best, peaks = max(results, key=lambda each: each.loglik), _peaks(results)
+        best = max(results, key=lambda each: each.loglik)
         repeats = sum(each.converged and each.loglik > best.loglik - TIE for each in results)
-        if len(peaks) > FEW_PEAKS:
+        if len(_peaks(results)) > FEW_PEAKS:
             continue
         if count >= SOME_STARTS or (count >= least and repeats >= 4):
             break
@@ -142,7 +136,7 @@ def _explore(
 def _is_believable(objective: Objective, result: Result, first: Result) -> bool:
     """A wild start can lead to where the formula has lost its digits, and any value is possible."""
     remote = objective.scale.bounded & (abs(result.point - first.point) > -np.log(EPSILON))
-    quiet = result.loglik > -np.inf and objective.noise(result.point) < 0.01
+    quiet = objective.noise(result.point) < 0.01
     return quiet and (result.converged or not remote.any())
 
 
@@ -162,26 +156,19 @@ def _judge(objective: Objective, results: list[Result], start: Array, free: Arra
     Many useful models, such as mixtures, have spikes of infinite likelihood somewhere. The
     estimate that theory supports is then the highest ordinary maximum.
     """
-    spike = results[0] if is_spike(objective, results[0]) else None
-    best: Result | None = None
-    diagnoses, doubted = 0, np.inf
+    best, spike, diagnoses = None, None, 0
     # Of equal peaks, such as a mixture's with its labels swapped, the user's start leads to one.
     for result in sorted(results, key=lambda each: -each.loglik - TIE * (each is results[0])):
         if best and result.loglik < best.loglik - TIE:
             break
-        # Many climbs end in the same place, and one test of it is enough.
-        if result.converged and result.loglik < doubted - SAME:
-            if peak := confirm(objective, result):
-                return peak._replace(held=~free)
-            doubted = result.loglik
+        if peak := confirm(objective, result):
+            return peak
         if best or diagnoses == MOST_DIAGNOSES or is_spike(objective, result):
             continue
         found, diagnoses = diagnose(objective, result, start, free), diagnoses + 1
         if is_spike(objective, found):
-            spike = spike or found
+            spike = found
         elif found.converged or not spike:
             best = found
-    if best:
-        return best
-    spike = (spike or results[0])._replace(held=~free)
-    return find_tie(objective, spike, start, free) or fail(spike, Failure("unbounded"))
+    spike = spike or results[0]
+    return best or find_tie(objective, spike, start, free) or spike.failing("unbounded")

@@ -9,6 +9,8 @@ Array = NDArray[Any]
 
 # The working value that stands for an edge of the range: exp(-EDGE) is exactly 0.
 EDGE = 1000.0
+# One step may move an entry on a log or logit scale by this much: a factor of about 150.
+REACH = 5
 
 
 class Scale:
@@ -22,16 +24,11 @@ class Scale:
         self.bounded, self.two_sided = np.isfinite(near), np.isfinite(far)
         self._origin = np.where(self.bounded, near, 0)
         self._span = np.where(self.two_sided, far - self._origin, np.sign(far))
-        self._unbounded, self._logits = not self.bounded.any(), bool(self.two_sided.any())
 
     @np.errstate(all="ignore")
     def values(self, points: Array) -> Array:
         """The values at a point, or at each row of ``points``."""
-        if self._unbounded:
-            return points.copy()
-        share = np.exp(points)
-        if self._logits:
-            share = np.where(self.two_sided, 1 / (1 + np.exp(-points)), share)
+        share = 1 / (np.exp(-points) + self.two_sided)  # with one limit, this is exp(points)
         return np.where(self.bounded, self._origin + self._span * share, points)
 
     @np.errstate(all="ignore")
@@ -50,9 +47,9 @@ class Scale:
         """Which entries are at a limit of their range."""
         return self.bounded & (np.abs(point) >= EDGE)
 
-    def has_edge(self, entry: int, side: float) -> bool:
-        """Whether this entry, running off to ``side`` infinity, nears a finite limit."""
-        return bool((self.bounded if side < 0 else self.two_sided)[entry])
+    def reach(self, moves: Array) -> Array:
+        """How far each move goes on the log and logit scales, as a share of what is allowed."""
+        return np.abs(moves * self.bounded).max(axis=-1) / REACH
 
     def resolution(self, point: Array) -> Array:
         """The smallest move of each entry that floating point lets change its value."""

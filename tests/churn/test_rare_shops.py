@@ -29,10 +29,8 @@ def test_a_verdict_says_when_the_forecast_is_worse_and_when_it_cannot_tell():
     assert "ranks customers worse" in churn.backtest(read(LOG), 273).verdict
     small = churn.backtest(read(LOG[LOG.customer_id <= 60]))
     assert "chance could explain" in small.verdict and "90% range" in small.verdict
-    slump = steady(500, demand=lambda day: np.where(day % 182 < 136, 1, 0.35))
-    result = churn.backtest(read(slump), 46)
-    losses = result.scores.log_loss
-    assert ("worse than giving" in result.verdict) == (losses["forecast"] > losses["base rate"])
+    slump = steady(500, demand=lambda day: np.where(day < 408, 1, 0.3))
+    assert "worse than giving everyone" in churn.backtest(read(slump), 46).verdict
 
 
 def test_customers_who_clearly_differ_are_ranked_without_a_correction():

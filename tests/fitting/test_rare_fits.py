@@ -138,7 +138,7 @@ def test_a_response_in_another_order_beside_the_same_rows_is_other_data():
 
 
 def test_a_regression_and_a_hand_written_model_can_be_compared():
-    y, hand = X > 2 + np.sin(9 * X), {"a": ml.Real(0), "b": ml.Real(0), "c": ml.Real(0)}
+    y, hand = 2 + np.sin(9 * X) < X, {"a": ml.Real(0), "b": ml.Real(0), "c": ml.Real(0)}
 
     def bent(x, y, a, b, c):
         return special.log_expit((2 * y - 1) * (a + b * x + c * np.sin(x)))

@@ -11,8 +11,9 @@ import tqdm
 from scipy import optimize, special, stats
 
 import mlelib as ml
-from mlelib import Positive, Probability, Real, datasets, progress, search
-from mlelib.search.quasi_newton import bfgs_update
+from mlelib import Positive, Probability, Real, datasets, progress
+from mlelib.search.shortcuts import rows
+from mlelib.search.shortcuts.quasi_newton import bfgs_update
 
 Z = stats.norm.ppf((np.arange(200) + 0.5) / 200)
 NOISE = itertools.count()
@@ -497,7 +498,7 @@ def test_one_separated_column_among_many_is_named():
 
 
 def test_peaks_that_a_subsample_ranks_wrongly_are_compared_on_all_the_rows():
-    sampled = search.subsample(3000, 1)
+    sampled = rows.subsample(3000, 1)
     right = np.arange(3000) % 2 == 0
     right[sampled[:260]], right[sampled[260:]] = False, True  # 240 of the subsample's 500
     right[np.setdiff1d(np.arange(3000), sampled)[:100]] = True

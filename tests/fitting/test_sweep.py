@@ -75,3 +75,17 @@ def test_a_plateau_is_not_taken_for_a_maximum():
 def test_a_higher_peak_that_differs_in_one_parameter(name):
     """The density is 0 at loc, so each gap between observations holds a peak."""
     assert sweep.judge(dict(cases(seed=7))[name]()) == ("right", "")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Custom Pareto, large",  # a wall that a subsample puts in the wrong place
+        "SciPy bradford, small",  # a saddle
+        "SciPy powerlognorm, medium",  # a peak that only extrapolated differences confirm
+        "SciPy rice, small",  # an edge at the end of a nearly level ridge
+        "SciPy truncexpon, small",  # damping that must be kept from step to step
+    ],
+)
+def test_a_case_that_needs_a_rare_path(name):
+    assert sweep.judge(dict(cases(seed=11))[name]()) == ("right", "")

@@ -12,7 +12,8 @@ from scipy import optimize, special, stats
 
 import mlelib as ml
 from mlelib.fitting.model import Estimate
-from mlelib.models import irls, least_squares
+from mlelib.models import least_squares
+from mlelib.search.shortcuts import rows
 
 LINEAR, LOGISTIC, POISSON = ml.LinearRegression(), ml.LogisticRegression(), ml.PoissonRegression()
 every_model = pytest.mark.parametrize("model", [LINEAR, LOGISTIC, POISSON], ids=repr)
@@ -199,7 +200,7 @@ def test_the_answer_is_the_same_without_shortcuts(model, seed, monkeypatch):
     order = [np.arange(len(y)), y.argsort(), X[:, 0].argsort(), np.arange(len(y))][seed]
     quick = ml.fit(model, X[order], y[order])
     monkeypatch.setattr(least_squares, "MOST_INFLATION", 0)  # QR in place of Cholesky
-    monkeypatch.setattr(irls, "subsample", lambda *_: None)
+    monkeypatch.setattr(rows, "subsample", lambda *_: None)
     plain = ml.fit(model, X, y)
     assert_allclose(flat(quick.params), flat(plain.params), atol=1e-10)
     assert_allclose(flat(quick.se), flat(plain.se), rtol=1e-6)

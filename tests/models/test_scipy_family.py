@@ -264,3 +264,8 @@ def test_a_family_whose_quantiles_fail_still_gets_a_start():
 def test_a_noncentral_t_is_never_asked_for_what_would_abort_the_interpreter():
     terms = ml.from_scipy(stats.nct).log_density(np.arange(9.0), df=1e-21, nc=3.2, loc=0, scale=1)
     assert np.all(terms == -np.inf)
+
+
+def test_shapes_that_must_enclose_data_far_from_one():
+    fit = ml.fit(ml.from_scipy(stats.loguniform, loc=0, scale=1), [1100, 1500, 2300])
+    assert dict(fit.params) == pytest.approx({"a": 1100, "b": 2300})
