@@ -55,7 +55,7 @@ class FunctionProfile(Profile):
         lines = np.vstack([gradient, best.axes.T])
         lines = lines[length(lines) > 0]
         lines = lines / length(lines)[:, None]
-        widths = np.diag(search.widths(best.objective, best.point, walled))[walled]
+        widths = search.width_axes(best.objective, best.point, walled)
         self.lines = np.vstack([lines @ best.axes, widths])
         #: If g were linear, its change along each line.
         self.rates = lines @ gradient

@@ -10,7 +10,7 @@ from mlelib.fitting.domains import Probability
 
 
 def log_likelihood(p: float, k: float, n: float) -> float:
-    """Equation (2.3), for k ones in n flips."""
+    """Equation (2.3): the log of the likelihood (2.2), for k ones in n flips."""
     return k * np.log(p) + (n - k) * np.log1p(-p)  # log1p(-p) is log(1 - p)
 
 
@@ -20,7 +20,7 @@ def score(p: float, k: float, n: float) -> float:
 
 
 def information(p: float, n: float) -> float:
-    """Minus its second derivative at the maximum: equation (2.7)."""
+    """J of (2.7): minus the second derivative (2.6), at the maximum, where k = n p."""
     return n / (p * (1 - p))
 
 
@@ -61,7 +61,7 @@ class Bernoulli(Model):
 
     @np.errstate(divide="ignore", over="ignore")
     def error_root(self, sample: Sample, params: Params) -> Array:
-        """The standard error, as a 1 by 1 matrix."""
+        """The standard error, which the chapter calls the width w, as a 1 by 1 matrix."""
         return 1 / np.sqrt([[information(np.float64(params["p"]), sample.n)]])  # (2.8)
 
     def simulate(self, sample: Sample, params: Params, rng: np.random.Generator, size: int) -> Any:

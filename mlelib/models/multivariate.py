@@ -11,6 +11,32 @@ from mlelib.fitting.domains import Covariance, Real
 from mlelib.models import singular, stack
 
 
+@np.errstate(all="ignore")
+def mean_and_cov(sample: Sample, subject: str) -> tuple[Array, Array]:
+    """The estimates from the rows of X. An error calls those rows ``subject``.
+
+    ``counts`` says how often each row occurred. Blocks of rows are summed apart, only for speed.
+    """
+    (X,), n = sample.arrays, sample.n
+    singular.require_rows(X, subject)
+    mean = sample.counts @ X / n  # (7.5)
+
+    def sums(block: Sample) -> tuple[Array, Array]:
+        V = stack.deviations(block.arrays[0], mean).T  # X - mean, for a block of rows
+        total = block.counts @ V
+        if block.weights is not None:
+            V *= np.sqrt(block.weights)[:, None]
+        return V.T @ V, total  # (7.6)
+
+    S, total = sample.sum_blocks(sums, width=len(mean))
+    cov = S / n  # (7.7)
+    # The deviations would average 0 but for rounding in the mean, which (3.7) takes out again.
+    rounding = total / n
+    mean, cov = mean + rounding, cov - np.outer(rounding, rounding)
+    singular.require_spread(sample, mean, cov, subject)
+    return mean, cov
+
+
 class MultivariateNormal(Model):
     """Rows of an (n, d) table from a Gaussian with a ``mean`` (d,) and a ``cov`` (d, d).
 
@@ -32,10 +58,11 @@ class MultivariateNormal(Model):
         return Sample((checks.matrix(x, "X"),), checks.column_names(x))
 
     def log_density(self, X: Array, mean: Array, cov: Array) -> Array:
+        # The log of (7.2), computed as (7.12). Its sum over the rows is the log-likelihood (7.9).
         A = np.linalg.cholesky(cov)  # Sigma = A @ A.T
         z = scipy.linalg.solve_triangular(A, (X - mean).T, lower=True, check_finite=False)
         constant = len(mean) / 2 * np.log(2 * np.pi) + np.log(np.diag(A)).sum()
-        return -constant - (z**2).sum(axis=0) / 2  # (7.12), whose last sum is D^2 of (7.1)
+        return -constant - (z**2).sum(axis=0) / 2  # the last sum is D^2 of (7.1)
 
     def solve(self, sample: Sample, near: Estimate | None) -> Estimate:
         mean, cov = mean_and_cov(sample, "X")
@@ -61,26 +88,3 @@ class MultivariateNormal(Model):
         f, V = stack.Gaussian(**params), stack.deviations(sample.arrays[0], params["mean"])
         gradient = np.concatenate(f.gradient(*stack.sums(V, sample.counts)))
         return Derivatives(sample.total(f.log_density(V)), gradient)
-
-
-@np.errstate(all="ignore")
-def mean_and_cov(sample: Sample, subject: str) -> tuple[Array, Array]:
-    """The estimates from the rows of X. An error calls those rows ``subject``."""
-    (X,), n = sample.arrays, sample.n
-    singular.require_rows(X, subject)
-    mean = sample.counts @ X / n  # (7.5)
-
-    def sums(block: Sample) -> tuple[Array, Array]:
-        V = stack.deviations(block.arrays[0], mean).T  # X - mean, for a block of rows
-        total = block.counts @ V
-        if block.weights is not None:
-            V *= np.sqrt(block.weights)[:, None]
-        return V.T @ V, total  # (7.6)
-
-    S, total = sample.sum_blocks(sums, width=len(mean))
-    cov = S / n  # (7.7)
-    # The deviations would average 0 but for rounding in the mean, which (3.7) takes out again.
-    rounding = total / n
-    mean, cov = mean + rounding, cov - np.outer(rounding, rounding)
-    singular.require_spread(sample, mean, cov, subject)
-    return mean, cov

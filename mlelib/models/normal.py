@@ -28,7 +28,8 @@ class Normal(Model):
         return Sample((checks.vector(x, "x"),))
 
     def log_density(self, x: Array, mean: float, var: float) -> Array:
-        return -0.5 * np.log(2 * np.pi * var) - (x - mean) ** 2 / (2 * var)  # the log of (3.2)
+        # The log of (3.2). Its sum over the rows is the log-likelihood (3.3).
+        return -0.5 * np.log(2 * np.pi * var) - (x - mean) ** 2 / (2 * var)
 
     @np.errstate(over="ignore", invalid="ignore")
     def solve(self, sample: Sample, near: Estimate | None) -> Estimate:
@@ -40,9 +41,9 @@ class Normal(Model):
             )
         x_bar = sample.mean(x)  # (3.4)
         deviations = x - x_bar
-        # The deviations would average 0 but for rounding in x_bar, which (3.7) takes out again.
-        rounding = sample.mean(deviations)
-        var = sample.mean(np.square(deviations, out=deviations)) - rounding**2  # (3.5)
+        rounding = sample.mean(deviations)  # which would be 0 if x_bar were exact
+        var = sample.mean(np.square(deviations, out=deviations))  # (3.5), safer than (3.10)
+        var -= rounding**2  # (3.7) moves the centre to the exact mean
         checks.representable(var, "The variance of x")
         loglik = -n / 2 * (np.log(2 * np.pi * var) + 1)  # (3.6)
         return Estimate({"mean": x_bar + rounding, "var": var}, loglik)

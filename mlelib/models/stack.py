@@ -1,4 +1,8 @@
-"""Several Gaussians at once, for the classifier and the mixture. Start with multivariate.py."""
+"""Several Gaussians at once, for the classifier and the mixture.
+
+multivariate.py has the same density and estimates for one Gaussian. It keeps its own, because
+those read as chapter 7 writes them, and these need an axis for the stack.
+"""
 
 import numpy as np
 import scipy

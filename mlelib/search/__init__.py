@@ -1,16 +1,27 @@
 """The numerical search for a maximum. It knows a log-likelihood only as a function of a point.
 
 A *point* is the vector of all the free numbers in the parameters, and an *entry* is one of them.
-One idea runs through it: lengths are measured in standard errors, so that no step or tolerance
-depends on the units or the origin of the data. A refit enters at `diagnosis.maximise_near`, and
-a new fit at `restarts.maximise`. Start reading there. It
+One idea runs through it. A climb starts with a guess at each entry's size, and then learns *axes*
+one standard error long. Steps and tolerances are measured along those, so that the answer does
+not depend on the units or the origin of the data.
+
+Start reading at `restarts.maximise`, which
 
 1. climbs from the start by Newton's method (`newton.ascend`);
 2. confirms a peak by measuring its curvature again, with another step size (`newton.confirm`);
-3. stops there if the climb was easy and no other hill is in sight, and else tries other starts;
-4. if the highest climb stalled, asks why (`diagnosis.diagnose`): a spike, a wall, a tie, an edge,
-   a corner or an endless rise. A wall or an edge leaves a smaller problem, solved the same way.
+3. stops there if the climb was easy and no other hill is in sight, or if it has found a tie that
+   no other start could break, and otherwise climbs from other starts;
+4. if the highest climb stalled, asks why (`diagnosis.diagnose`).
 
+What it finds   What that means                                   The result
+spike           higher and narrower than floats can follow        fails as "unbounded"
+wall            a step further, and some row is impossible        a smaller problem, solved alike
+tie             entries can trade off with no change at all       fails as "tied"
+edge            an entry does best at a limit of its range        a smaller problem, solved alike
+corner          the gradient jumps at the top                     a maximum
+runaway         an entry can run off for ever, gaining            "unbounded", or else "rising"
+
+A refit, beside a known maximum, enters at `diagnosis.maximise_near` and tries no other start.
 Each module builds on those before it.
 
 scale        log and logit scales, on which no step can leave a parameter's range
@@ -31,6 +42,6 @@ The folder ``shortcuts`` only saves time. On a first reading, take each call to 
 from mlelib.search.boundaries import beside_edges, walls
 from mlelib.search.diagnosis import error_axes, maximise_near, observed_axes
 from mlelib.search.objective import BLOCK, EPSILON, TIE, Failure, Objective, Result
-from mlelib.search.probes import widths
+from mlelib.search.probes import width_axes, widths
 from mlelib.search.restarts import maximise
 from mlelib.search.scale import EDGE, Array, Scale

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlelib.search.objective import SAME, TIE, Objective, Result
-from mlelib.search.probes import along, has_no_effect, widths, without
+from mlelib.search.probes import along, has_no_effect, width_axes, widths, without
 from mlelib.search.scale import EDGE, Array
 
 # Working values from well inside a range toward its edge, relative to a known point.
@@ -69,17 +69,17 @@ def _edge_point(objective: Objective, point: Array, entry: int, side: int) -> Ar
     of the step before. The last place where that holds is the nearest that can be trusted: the
     edge itself may give 0 * log(0). None if it never holds.
     """
-    known = side * objective.inside[entry]
-    here = side * objective.off_edges(point)[entry]
+    # A depth is a working value, counted toward the edge. They span a known point and this one.
+    known, here = side * objective.inside[entry], side * objective.off_edges(point)[entry]
     depths = np.arange(min(known, here) + LADDER[0], max(known, here) + LADDER[-1])
     depths = depths[depths < LAST_LOGIT] if side > 0 else depths
     points, logliks = along(objective, point, entry, side * np.r_[depths, EDGE])
     changes = np.diff(logliks[:-1])
     decay = np.log(changes[:-1] / changes[1:])
-    steady = (abs(changes[2:]) < 1e-3) & (decay[1:] > 0.2) & (abs(np.diff(decay)) < 0.02)
-    if not steady.any():
+    small, shrinking, even = abs(changes[2:]) < SAME, decay[1:] > 0.2, abs(np.diff(decay)) < 0.02
+    if not (steady := small & shrinking & even).any():
         return None
-    last = np.flatnonzero(steady)[-1] + 2
+    last = np.flatnonzero(steady)[-1] + 2  # each test looks back over two earlier changes
     exact = abs(logliks[-1] - logliks[last]) < min(10 * abs(changes[last]), TIE)
     return points[-1 if exact else last]
 
@@ -120,13 +120,13 @@ def find_wall(objective: Objective, result: Result, free: Array) -> Boundary | N
     for entry in sorted(np.flatnonzero(sides).tolist(), key=lambda i: (roomy[i], i), reverse=True):
         stride = strides[entry]
         walled = objective.placing(entry, partial(_last_inside, objective, entry, stride))
-        walled = replace(walled, walls=objective.walls + 1)
+        walled = replace(walled, pinned=objective.pinned + 1)
         point = walled.place(result.point[None])[0]
         if objective.loglik(point) < result.loglik - TIE:
             continue  # the density falls to 0 at this wall, so the maximum is not on it
         others = without(free, entry)
         # A wall that stays put when the other entries move need not be sought again.
-        moves = np.diag(widths(objective, point, others) / 10)[others]
+        moves = width_axes(objective, point, others) / 10
         moved = walled.place(point + np.vstack([0 * point, moves, -moves]))
         shifts = (moved - point)[objective.logliks(moved) > -np.inf, entry]
         upright = (abs(shifts) <= 4 * objective.scale.resolution(point)[entry]).all()

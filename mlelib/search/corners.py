@@ -4,7 +4,7 @@ import numpy as np
 
 from mlelib.search.derivatives import differences, gradient_at
 from mlelib.search.objective import Objective, Result, generic
-from mlelib.search.probes import along, widths
+from mlelib.search.probes import along, width_axes
 from mlelib.search.scale import Array
 
 # Shor's method shrinks the axes by this factor across each crease that it meets.
@@ -15,8 +15,8 @@ PRECISION = 1e-10
 
 
 def is_corner(objective: Objective, point: Array, free: Array) -> bool:
-    """Whether the curvature grows as the step shrinks, by more than noise can explain."""
-    axes = np.diag(widths(objective, point, free))[free]
+    """Whether, where a climb stalled, the curvature grows as the step shrinks, beyond noise."""
+    axes = width_axes(objective, point, free)
     step = 1e-4
     coarse, fine = (
         differences(objective, point, axes, h, sides=0).curvature.diagonal()
@@ -26,11 +26,16 @@ def is_corner(objective: Objective, point: Array, free: Array) -> bool:
     return bool((real & (fine > 3 * abs(coarse))).any())
 
 
+def disagree(near: Array, far: Array | float) -> Array:
+    """Which axes have a corner at a known top: their curvature near it is unlike that far out."""
+    return ~(abs(np.log(near / far)) < 1)
+
+
 def climb_creases(objective: Objective, start: Result, free: Array) -> Result:
     """Run Shor's method again from its own best point, until that brings no gain."""
     point, loglik = start[:2]
     for _ in range(10):
-        axes = np.diag(widths(objective, point, free))[free]
+        axes = width_axes(objective, point, free)
         before, (point, loglik) = loglik, _shor(objective, point, loglik, axes)
         if loglik < before + 100 * (PRECISION + objective.rounding(loglik)):
             return Result(_centre(objective, point, axes), loglik, axes, converged=True)
@@ -87,7 +92,7 @@ def corner_axes(objective: Objective, point: Array, free: Array) -> Array | None
     Each row adds a small corner of its own, so over a few standard errors the log-likelihood is
     nearly a bowl. The steps widen slowly with n, to average over ever more corners.
     """
-    axes, step = np.diag(widths(objective, point, free))[free], 1.2 * objective.n ** (1 / 6)
+    axes, step = width_axes(objective, point, free), 1.2 * objective.n ** (1 / 6)
     # A staircase also has corners, but no row's fit changes smoothly on it.
     sizes = np.linalg.eigvalsh(np.nan_to_num(objective.score_products(point, 1e-4 * axes)))
     if not sizes[0] > 1e-9 * sizes[-1]:
@@ -106,13 +111,16 @@ def corner_axes(objective: Objective, point: Array, free: Array) -> Array | None
 
 
 def expected_axes(objective: Objective, point: Array, free: Array) -> Array | None:
-    """The axes if the model is right, when the spread of the scores is a corner's curvature."""
+    """Axes one standard error long at a corner, if the model is right.
+
+    For an entry with a corner, the sum of the rows' squared scores then serves as the information.
+    """
     wide = corner_axes(objective, point, free)
     if wide is None:
         return None
     axes = np.diag(np.hypot.reduce(wide, axis=0))[free]
     near, far = (differences(objective, point, axes, h, sides=2).curvature for h in (1e-3, 1))
-    cornered = ~(abs(np.log(near.diagonal() / far.diagonal())) < 1)
+    cornered = disagree(near.diagonal(), far.diagonal())
     # A row right on its corner has no score, so the scores are taken a little to one side.
     aside = point + 1e-3 * generic(len(axes)) @ axes
     spread = objective.score_products(aside, 1e-5 * axes) / 1e-10

@@ -24,8 +24,8 @@ def maximise_near(
 ) -> Result:
     """The maximum over the ``free`` entries that lies uphill from ``point``, or the failure.
 
-    ``axes`` from a similar problem make it quick, and the axes that come back may then be only
-    approximate.
+    ``axes`` from a similar problem make it quick. Steps that bear out their curvature then stand
+    in for `confirm`, and the axes that come back are only approximate.
     """
     free = np.ones(len(point), dtype=bool) if free is None else free
     if axes is not None and len(axes) and not objective.scale.on_edge(point).any():
@@ -79,12 +79,13 @@ def diagnose(objective: Objective, result: Result, start: Array, free: Array) ->
             or _on_boundary(objective, find_edge(objective, result, free), start)
         )
         # Between two walls each value takes a bisection within a bisection, too slow for the rest.
-        if found is None and objective.walls < 2:
+        if found is None and objective.pinned < 2:
             corner = corners.is_corner(objective, result.point, free)
             found = (
                 (_at_corner(objective, result, free) if corner else None)
                 or refine(objective, result)
                 or find_runaway(objective, result, start, free)
+                # A flat top, such as an even number's median has, shows no corner from inside.
                 or (None if corner else _at_corner(objective, result, free))
             )
         if found is None:
@@ -127,7 +128,7 @@ def _at_corner(objective: Objective, result: Result, free: Array) -> Result | No
             return Result(end, loglik, top.axes)
     top = top._replace(converged=top.converged and all(end is not None for end in ends))
     if top.converged and not (is_spike(objective, top) or walls(objective, top.point, free).any()):
-        if objective.walls:  # a corner in a wall is where two walls meet
+        if objective.pinned:  # a corner in a wall is where two walls meet
             return top._replace(axes=top.axes[:0])
         axes = corners.expected_axes(objective, top.point, free)
         if axes is not None:
@@ -148,10 +149,10 @@ def error_axes(objective: Objective, point: Array, free: Array) -> Array | None:
 def observed_axes(objective: Objective, point: Array, axes: Array, step: float) -> Array:
     """The given axes at a maximum, unless it is a corner, where they are measured from the data.
 
-    A formula for a corner's errors assumes that the model is right, which a sandwich must not.
+    A corner's usual errors assume that the model is right. Chapter 13's sandwich errors must not.
     """
     curvatures = differences(objective, point, axes, step, sides=0).curvature.diagonal()
-    if not (abs(np.log(curvatures.clip(0))) > 1).any():
+    if not corners.disagree(curvatures, 1).any():
         return axes
     measured = corners.corner_axes(objective, point, abs(axes).sum(axis=0) > 0)
     return axes if measured is None else measured

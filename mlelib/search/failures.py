@@ -7,7 +7,7 @@ import numpy as np
 
 from mlelib.search.newton import LEAST_GAIN, ascend_from
 from mlelib.search.objective import SAME, TIE, Objective, Result, generic
-from mlelib.search.probes import has_no_effect, walk, widths, without
+from mlelib.search.probes import has_no_effect, walk, width_axes, widths, without
 from mlelib.search.scale import Array
 
 # How many of the entries that travelled furthest are followed, and for how many stops.
@@ -32,11 +32,13 @@ def is_spike(objective: Objective, result: Result) -> bool:
         ahead, behind = (objective.logliks(point + k * np.diag(least)) for k in (times, -times))
         return result.loglik - np.maximum(ahead, behind)
 
-    first, second, third, fourth = (falls(16 * 1000**k) for k in range(4))
-    # At a peak or a wall, a move 1,000 times longer loses at least 1,000 times more.
-    pole = (second > SAME) & (third < 30 * second) & (fourth > third)
-    narrower_than_floats = (first > PLAIN) & (first < np.inf) & (~scale.bounded | (least < 1e-9))
-    overflowing = scale.bounded & (abs(point) > OVERFLOW) & ~scale.on_edge(point) & (fourth > TIE)
+    tiny, short, medium, long = (falls(16 * 1000**k) for k in range(4))
+    # At a peak or a wall, a move 1,000 times longer loses at least 1,000 times more. At a pole,
+    # where the density is a negative power of the distance, the loss grows only as its logarithm.
+    pole = (short > SAME) & (medium < 30 * short) & (long > medium)
+    # The last digits matter, and not merely because an entry beside its limit has so few.
+    narrower_than_floats = (tiny > PLAIN) & (tiny < np.inf) & (~scale.bounded | (least < 1e-9))
+    overflowing = scale.bounded & (abs(point) > OVERFLOW) & ~scale.on_edge(point) & (long > TIE)
     return bool((pole | narrower_than_floats | overflowing).any())
 
 
@@ -53,11 +55,14 @@ def find_tie(
     # With fewer different rows than entries, scores always cancel, and a climb that has levelled
     # off near an edge would pass for a ridge. A true one then has to show itself at the start.
     few_rows = len(np.unique(objective.each_row(nudged[None]))) < free.sum()
-    slack = objective.noise(result.point) + TIE
     for entry in np.flatnonzero(involved)[:SUSPECTS].tolist():
-        others = without(free, entry)
-        if few_rows and ascend_from(objective, start, others).loglik < result.loglik - TIE:
+        # A climb can waste its steps sliding along the ridge, unless one entry is held.
+        held = ascend_from(objective, start, without(free, entry))
+        if held.loglik > result.loglik - TIE:
+            result = held
+        elif few_rows:
             continue
+        slack = objective.noise(result.point) + TIE
         for side in (1, -1):
             if abs(next(walk(objective, result, free, entry, side)).loglik - result.loglik) < slack:
                 return result.failing("tied", involved)
@@ -68,7 +73,7 @@ def _redundant(objective: Objective, points: Iterable[Array], free: Array) -> Ar
     """Which entries can cancel one another's effect on every row, at all of these points."""
     involved, fewest = np.zeros(len(free), dtype=bool), np.inf
     for point in points:
-        steps = np.diag(1e-3 * widths(objective, point, free))[free]
+        steps = 1e-3 * width_axes(objective, point, free)
         products = objective.score_products(point, steps)
         if not np.isfinite(products).all():
             continue
@@ -84,7 +89,10 @@ def _redundant(objective: Objective, points: Iterable[Array], free: Array) -> Ar
 
 
 def find_runaway(objective: Objective, result: Result, start: Array, free: Array) -> Result | None:
-    """A likelihood that keeps rising as an entry runs off, or else a higher point on the way."""
+    """Follow the entries that travelled furthest, onward and then back.
+
+    That may show an endless rise, a higher point from which to go on, or entries with no effect.
+    """
     travelled, scale = result.point - objective.off_edges(start), objective.scale
     sizes = np.where(scale.bounded, 1, np.abs(start) + widths(objective, start, free))
     suspects = np.flatnonzero(free)[np.argsort(-np.abs(travelled / sizes)[free])][:SUSPECTS]
@@ -115,17 +123,19 @@ def find_runaway(objective: Objective, result: Result, start: Array, free: Array
 def _follow(
     objective: Objective, start: Result, free: Array, entry: int, side: int, stops: int
 ) -> tuple[Result, bool]:
-    """The best stop on a walk, and whether the walk went as far as it could without a fall."""
+    """The best stop on a walk, and whether the walk met no fall that can be believed."""
     best, noise = start, objective.noise(start.point)
     for count, stop in enumerate(islice(walk(objective, start, free, entry, side), stops)):
         if stop.loglik > -np.inf:
             noise = max(noise, objective.noise(stop.point))
         fall = best.loglik - stop.loglik
         if fall > SLIGHT + 10 * noise:
-            # The fall is no evidence if this climb failed, far along a ridge that was levelling.
+            # As a Weibull nears its Gumbel limit, its ridge narrows until a climb loses it. Such a
+            # fall is no evidence. It comes after steps that gained little, or were mere noise.
             lost = not stop.converged or stop.steps > LOST_STEPS
             levelling = count > 0 and best.loglik < start.loglik + LARGE
-            return best, lost and levelling and (best is not start or noise > SOME_NOISE)
+            gaining_or_noisy = best is not start or noise > SOME_NOISE
+            return best, lost and levelling and gaining_or_noisy
         if noise > LARGE:
             break  # the formula has run out of digits
         best = stop if -fall > noise + LEAST_GAIN else best

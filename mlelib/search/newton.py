@@ -51,16 +51,19 @@ def ascend_from(objective: Objective, point: Array, free: Array, steps: int = MO
 def ascend(
     objective: Objective, start: Result, steps: int = MOST_STEPS, fineness: float | None = None
 ) -> Result:
-    """Take Newton's steps within the span of the axes, reshaping them to match the curvature."""
+    """Take Newton's steps within the span of the axes, reshaping them to match the curvature.
+
+    `refine` gives a ``fineness``: see `_measure`. It is near the top, so it gives up sooner.
+    """
     point, loglik, axes = start[:3]
     if not len(axes):
         return Result(point, loglik, axes, converged=loglik > -np.inf)
     damping, idle, cramped, close = 1.0, 0, 0, tolerance(objective, start)
-    for count in range(steps if objective.walls < 2 else min(steps, WALLED_STEPS)):
+    for count in range(steps if objective.pinned < 2 else min(steps, WALLED_STEPS)):
         measured = _measure(objective, Result(point, loglik, axes), fineness)
         if measured is None or (cramped := cramped + measured.cramped) == MOST_CRAMPED:
             break
-        loglik, gradient, curvatures, axes, _ = local = _whiten(measured, stuck=idle > 0)
+        loglik, (gradient, curvatures, axes) = measured.loglik, _whiten(measured, stuck=idle > 0)
         distance = float(gradient @ gradient)  # to the top of the bowl, in squared standard errors
         # Newton's step, and its promised gain. On these axes the inverse curvature is the identity.
         target, promised = point + gradient @ axes, distance / 2
@@ -74,11 +77,13 @@ def ascend(
         if objective.scale.reach(target - point) < 1:
             reached = objective.loglik(target)
         if not abs(reached - loglik - promised) < TRUST * promised + noise:
-            target, reached, damping = _damped_step(objective, point, local, damping)
+            here, saddle = Result(point, loglik, axes), curvatures[0] < -FLAT
+            target, reached, damping = _damped_step(objective, here, gradient, saddle, damping)
             noise = objective.noise(target)  # far out, a formula can lose its digits
         idle = 0 if reached > loglik + max(LEAST_GAIN, noise) else idle + 1
         # Chasing large noise leads nowhere. In a bowl, a loss within small noise is no objection.
-        if reached > loglik + (noise if noise > TIE else -noise if in_bowl else 0):
+        required_gain = noise if noise > TIE else -noise * in_bowl
+        if reached > loglik + required_gain:
             point, loglik = target, reached
             if len(axes) >= MANY and curvatures[0] > FLAT:
                 here = Result(point, loglik, axes)
@@ -117,32 +122,38 @@ def _measure(objective: Objective, at: Result, fineness: float | None) -> Quadra
     return None
 
 
-def _whiten(local: Quadratic, stuck: bool) -> Quadratic:
-    """Turn and stretch the axes to a curvature of size 1. Its old sizes come back, in order."""
+def _whiten(local: Quadratic, stuck: bool) -> tuple[Array, Array, Array]:
+    """Turn and stretch the axes until the curvature along each is 1 or -1.
+
+    Returns the gradient along them, the curvatures before stretching (least first), and the axes.
+    Newton's step then treats a curvature of -1 as 1, which sends it uphill and not to a minimum.
+    """
     sizes, turn = np.linalg.eigh(local.curvature)
     gradient = local.gradient @ turn
     # A direction that shows nothing at all grows only when nothing else is left to try.
     flat = np.where(stuck | (np.abs(gradient) > FLAT), 1e-3, 1)
     lengths = np.where(np.abs(sizes) > FLAT, np.abs(sizes), flat) ** -0.5
-    return Quadratic(local.loglik, gradient * lengths, sizes, (turn * lengths).T @ local.axes)
+    return gradient * lengths, sizes, (turn * lengths).T @ local.axes
 
 
 def _damped_step(
-    objective: Objective, point: Array, local: Quadratic, damping: float
+    objective: Objective, at: Result, gradient: Array, saddle: bool, damping: float
 ) -> tuple[Array, float, float]:
     """The best of some longer, shorter and damped (Levenberg-Marquardt) versions of Newton's step.
 
     Returns its end, the log-likelihood there, and the damping to start from next time.
     """
-    loglik, gradient, curvatures, axes, _ = local
-    # Damping holds back moves that are long beside each entry's own standard error.
+    point, loglik, axes = at[:3]
+    # A direction's cost is its length, in the entries' own standard errors. A damped step divides
+    # Newton's by 1 + damping * cost**2 in each direction, and so holds back the long ones.
     errors = np.hypot.reduce(axes, axis=0)
     turn, costs, _ = np.linalg.svd(axes / np.where(errors > 0, errors, 1), full_matrices=False)
+    # A step that would reach too far is first cut to four fifths of what is allowed.
     moves = STRIDES * gradient / max(1, 1.25 * float(objective.scale.reach(gradient @ axes)))
-    if curvatures[0] < -FLAT:
-        # At a saddle the gradient may vanish, but the way out is still along this axis.
+    if saddle:
+        # The gradient may vanish, but the way out is along the first axis, which curves upward.
         moves = np.vstack([moves, np.eye(len(axes))[0] * [[1], [-1], [0.05], [-0.05]]])
-    for _ in range(6):
+    for _ in range(6):  # each round tries the next larger dampings, and far shorter strides
         dampings = damping * DAMPINGS
         moves = np.vstack([(gradient @ turn) / (1 + dampings * costs**2) @ turn.T, moves])
         allowed = objective.scale.reach(moves @ axes) < 1

@@ -44,7 +44,7 @@ class Result(NamedTuple):
     loglik: float
     #: Directions about one standard error long, as rows. At a maximum, cov = axes.T @ axes.
     axes: Array
-    #: Whether the point is a maximum.
+    #: Whether a climb thinks this a maximum. `newton.confirm` has the last word on its own climbs.
     converged: bool = False
     steps: int = 0
     failure: Failure | None = None
@@ -80,10 +80,10 @@ class Objective:
     broadcasts: bool = False
     #: Whether each of any number of points is inside the support, if that is quick to tell.
     support: Callable[[Array], Array] | None = None
-    #: Where points really lie, when one entry is tied to the others.
+    #: Where points really lie, when one entry is pinned to a wall that moves with the others.
     place: Callable[[Array], Array] = np.asarray
-    #: How many entries are tied so to a place where the support ends.
-    walls: int = 0
+    #: How many entries are pinned so.
+    pinned: int = 0
 
     def total(self, terms: Array) -> Any:
         """The weighted sum over the last axis, which runs over rows."""

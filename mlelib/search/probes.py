@@ -27,7 +27,10 @@ def along(objective: Objective, point: Array, entry: int, values: Array) -> tupl
 
 
 def width(objective: Objective, point: Array, entry: int) -> float:
-    """How far one entry can move alone, the easier way, before the log-likelihood falls by 1."""
+    """How far one entry can move alone, the easier way, before the log-likelihood falls by 1.
+
+    It is right only to a factor of 2, and is at most 1 on a log scale, but needs no curvature.
+    """
     size, floor = max(abs(point[entry]), 1), objective.loglik(point) - 1
 
     def fallen(rung: float) -> bool:
@@ -42,6 +45,11 @@ def width(objective: Objective, point: Array, entry: int) -> float:
 def widths(objective: Objective, point: Array, entries: Array) -> Array:
     """The `width` of each of the masked ``entries``, and 0 for the rest."""
     return np.array([width(objective, point, i) if on else 0 for i, on in enumerate(entries)])
+
+
+def width_axes(objective: Objective, point: Array, entries: Array) -> Array:
+    """An axis for each of the masked ``entries``, as long as its `width`."""
+    return np.diag(widths(objective, point, entries))[entries]
 
 
 def has_no_effect(objective: Objective, point: Array, entry: int) -> bool:

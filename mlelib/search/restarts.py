@@ -18,13 +18,13 @@ from mlelib.search.scale import Array
 FEW_STARTS, SOME_STARTS, MOST_STARTS = 8, 24, 80
 # A climb of more steps than this was far from a bowl, so other peaks are more likely.
 EASY_STEPS = 15
-# A climb from another start gets this many steps. The best one is carried on afterwards.
+# A climb from another start gets this many steps. If the best is unfinished, `diagnose` goes on.
 RESTART_STEPS = 50
 # With more peaks than this there are probably others.
 FEW_PEAKS = 2
 # Where to look for signs of another peak, in standard errors from this one, four at a time.
 DISTANCES = 1.8 ** np.arange(1, 33)
-# How many stalled climbs are diagnosed, when they end in different ways.
+# How many stalled climbs are diagnosed, if they keep leading to spikes.
 MOST_DIAGNOSES = 4
 
 
@@ -60,6 +60,7 @@ def maximise(objective: Objective, starts: Iterable[Array], data: Sequence[Array
 
 def _peaks(results: list[Result]) -> list[Result]:
     """One result for each different peak, highest first."""
+    # Unconfirmed climbs to one peak can differ by more than SAME, so they are compared roughly.
     different = {round(each.loglik, 1): each for each in results if each.converged}
     return sorted(different.values(), key=lambda each: -each.loglik)
 
@@ -95,7 +96,7 @@ def _look_around(objective: Objective, peak: Result) -> tuple[list[Array], bool]
 
 
 def _scatter(objective: Objective, start: Array, data: Sequence[Array]) -> Iterator[Array]:
-    """Repeatable random starts, ever wider: most around the first, and some like the data."""
+    """Repeatable random starts, near and far: most around the first, and some like the data."""
     rng, scale = np.random.default_rng(0), objective.scale
     for count in range(300):
         spread = 0.3 * (1 + (count % 12 if count < 120 else count))
@@ -112,7 +113,11 @@ def _scatter(objective: Objective, start: Array, data: Sequence[Array]) -> Itera
 def _explore(
     objective: Objective, first: Result, starts: Iterable[Array], least: int
 ) -> list[Result]:
-    """Climb from at least ``least`` other starts, and from more the more peaks turn up."""
+    """Climb from other starts, and from all that can be afforded if many peaks turn up.
+
+    Otherwise stop after ``least`` if the best peak keeps recurring, after FEW_STARTS if the best
+    result looks like a maximum, and in any case after SOME_STARTS.
+    """
     results = [first] if first.loglik > -np.inf else []
     free = np.ones(len(first.point), dtype=bool)
     possible = (point for point in starts if objective.loglik(point) > -np.inf)
@@ -156,19 +161,20 @@ def _judge(objective: Objective, results: list[Result], start: Array, free: Arra
     Many useful models, such as mixtures, have spikes of infinite likelihood somewhere. The
     estimate that theory supports is then the highest ordinary maximum.
     """
-    best, spike, diagnoses = None, None, 0
+    verdict, spike, diagnoses = None, None, 0
     # Of equal peaks, such as a mixture's with its labels swapped, the user's start leads to one.
     for result in sorted(results, key=lambda each: -each.loglik - TIE * (each is results[0])):
-        if best and result.loglik < best.loglik - TIE:
-            break
+        if verdict and result.loglik < verdict.loglik - TIE:
+            break  # only a confirmed peak that is as high could overturn it
         if peak := confirm(objective, result):
             return peak
-        if best or diagnoses == MOST_DIAGNOSES or is_spike(objective, result):
+        if verdict or diagnoses == MOST_DIAGNOSES or is_spike(objective, result):
             continue
         found, diagnoses = diagnose(objective, result, start, free), diagnoses + 1
         if is_spike(objective, found):
             spike = found
-        elif found.converged or not spike:
-            best = found
+        elif found.converged or not spike:  # a spike explains more than a failure below it does
+            verdict = found
+    # Only spikes are left. A climb that slides along a tie until it overflows looks like one.
     spike = spike or results[0]
-    return best or find_tie(objective, spike, start, free) or spike.failing("unbounded")
+    return verdict or find_tie(objective, spike, start, free) or spike.failing("unbounded")

@@ -108,3 +108,25 @@ def test_the_first_interval_of_a_fit_on_a_wall(name):
 def test_a_fixed_loc_with_a_support_that_ends():
     fit, x = sweep_fit(7, "SciPy vonmises_line, large")
     assert fit.params["scale"] == pytest.approx(abs(x - 2e5).max() / np.pi, rel=0.02)
+
+
+def test_many_parameters_from_a_start_on_the_wrong_scale_need_few_calls():
+    def log_density(X, y, b, c):
+        calls.append(1)
+        return normal(y, X @ b, np.exp(X[:, :3] @ c))
+
+    g, calls = np.random.default_rng(0), []
+    X = np.c_[np.ones(300), g.normal(size=(300, 24))]
+    y = 30 * (X @ g.normal(size=25) + g.laplace(size=300))
+    fit = ml.fit(ml.Custom(log_density, b=Real(np.zeros(25)), c=Real(np.zeros(3))), X, y)
+    weights = np.exp(-X[:, :3] @ fit.params["c"])
+    weighted = np.linalg.lstsq(X * weights[:, None], y * weights)[0]
+    assert fit.params["b"] == pytest.approx(weighted, abs=1e-3) and len(calls) < 10_000
+
+
+def test_a_climb_that_slides_along_a_ridge_still_shows_the_tie():
+    g = np.random.default_rng(79)
+    a, b = map(Positive, g.uniform(0.5, 3, 2))
+    model = ml.Custom(lambda x, a, b, s: normal(x, a * b, s), a=a, b=b, s=Positive(1))
+    with pytest.raises(ml.NotIdentifiedError, match="determine a and b,"):
+        ml.fit(model, g.normal(500, 1, 400))

@@ -69,15 +69,29 @@ def outer_product_steps(objective: Objective, start: Result) -> Result | None:
         except np.linalg.LinAlgError:
             return None
         axes, gradient = whiten @ axes, whiten @ objective.total(scores)
-        # Go to the top of the parabola that has this slope and passes through the step's end.
-        move, slope, before = gradient @ axes, gradient @ gradient, loglik
-        share = 0.5 / np.clip(1 - (objective.loglik(point + move) - loglik) / slope, 0.1, 5)
-        point, axes = point + share * move, axes * share**0.5
-        if not (loglik := objective.loglik(point)) > before:
+        move, slope = gradient @ axes, gradient @ gradient
+        share, loglik = _line_search(objective, point, loglik, move, slope)
+        if not share:
             return None
+        point, axes = point + share * move, axes * share**0.5
         if share * slope < len(axes):
             break  # within a standard error in each direction, the curvature no longer changes
     return Result(point, loglik, axes)
+
+
+def _line_search(
+    objective: Objective, point: Array, loglik: float, move: Array, slope: float
+) -> tuple[float, float]:
+    """The best multiple of ``move``, from parabolas through the start, and its log-likelihood."""
+    share, best = 1.0, (0.0, loglik)
+    for _ in range(MOST_STEPS):
+        reached = objective.loglik(point + share * move)
+        best = (share, reached) if reached > best[1] else best
+        shortfall = 1 - (reached - loglik) / (share * slope)  # a half at the top of a parabola
+        if abs(shortfall - 0.5) < 0.15 or (best[0] and reached < best[1]):
+            break
+        share *= 0.5 / np.clip(shortfall, 0.1, 5)
+    return best
 
 
 def _scores(objective: Objective, at: Result) -> Array:

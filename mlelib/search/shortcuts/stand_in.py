@@ -33,8 +33,9 @@ def find(
         if part is not objective and part.each_row(trials).shape[1] == part.rows:
             found = part
         if batches and len(trials) * part.rows < BLOCK:
-            np.testing.assert_allclose(part.terms(trials), part.each_row(trials), 1e-12)
-            found = replace(part, broadcasts=True)
+            together, apart = part.terms(trials), part.each_row(trials)
+            if together.shape == apart.shape and np.allclose(together, apart, 1e-12, 0):
+                found = replace(part, broadcasts=True)
     return found if found and found.n else None
 
 
