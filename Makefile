@@ -17,8 +17,10 @@ NO_BARS := TQDM_DISABLE=1
 BUILD := $(BIN)/jupyter-book build . --all --warningiserror --keep-going
 TOOL := PYTHONPATH=tools $(BIN)/python -m
 PYTEST := $(SIDE_BY_SIDE) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadscope
+UNIT_TESTS := tests/fitting tests/models tests/orders tests/churn \
+	tests/test_shortcuts.py tests/test_likelihood_plots.py tests/test_figures.py
 
-.PHONY: book test test-text test-site test-install mutate lab course refresh pdf bench clean executed
+.PHONY: book test test-text test-site test-install mutate ablate lab course refresh pdf bench clean executed
 
 book: executed
 	$(BUILD)
@@ -34,6 +36,11 @@ test-text: $(INSTALLED)
 
 mutate: $(INSTALLED)
 	$(SIDE_BY_SIDE) $(NO_BARS) $(TOOL) page_checks.mutate
+
+# Needs fork(), so not Windows. To choose modules: make ablate MODULES=search.newton
+MODULES ?= .
+ablate: $(INSTALLED)
+	$(SIDE_BY_SIDE) $(NO_BARS) $(TOOL) ablation '$(MODULES)' $(UNIT_TESTS)
 
 # Needs Chromium or Chrome: on the PATH, or named by CHROMIUM.
 test-site: book
