@@ -213,3 +213,50 @@ def test_values_that_differ_only_by_rounding_are_no_component():
     x = np.r_[X, [0.1 + 0.2 + 30, 30.3, np.nextafter(30.3, 31)] * 10]
     with pytest.raises(ml.NoMaximumError, match="collapsed"):
         ml.fit(ml.GaussianMixture(2), x)
+
+
+def test_a_fixed_value_can_give_a_maximum_where_the_free_fit_has_none():
+    line = ml.fit(ml.LinearRegression(), X, 2 * X, fixed={"var": 1})
+    assert line.params["coef"] == pytest.approx([2])
+    y = X > 3
+    flat = ml.fit(ml.LogisticRegression(), X, y, fixed={"coef": 0})
+    assert flat.params["intercept"] == pytest.approx(special.logit(y.mean()))
+    plane = ml.fit(ml.MultivariateNormal(), np.c_[X, 0 * X], fixed={"cov": np.eye(2)})
+    assert plane.params["mean"] == pytest.approx([X.mean(), 0], abs=1e-6)
+
+
+def test_a_fixed_value_far_from_the_free_fit_may_need_a_fresh_start():
+    fit = ml.fit(ml.from_scipy(stats.uniform), X, fixed={"loc": -1e6})
+    assert fit.params["scale"] == pytest.approx(X.max() + 1e6, rel=1e-12)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_an_error_whose_square_is_beyond_a_float(unit):
+    assert ml.fit(ml.Normal(), unit * X).se["var"] / unit**2 == pytest.approx(X.var() / 5)
+
+
+def test_a_gamma_whose_values_nearly_coincide():
+    x = 1 + 1e-4 * np.sin(np.arange(50))
+    fit = ml.fit(ml.from_scipy(stats.gamma, loc=0), x)
+    assert fit.params["a"] == pytest.approx(x.mean() ** 2 / x.var(), rel=1e-2)
+
+
+def test_a_fixed_scale_is_not_stretched_to_fit():
+    fit = ml.fit(ml.from_scipy(stats.semicircular, scale=6), X)
+    peer = stats.semicircular.fit(X, loc=4.5, fscale=6)
+    assert fit.params["loc"] == pytest.approx(peer[0], abs=1e-3)
+
+
+def test_a_constant_needs_no_common_order_of_rows_to_be_tested():
+    y = np.sin(9 * X) + X / 9
+    line, flat = ml.fit(ml.LinearRegression(), X, y), ml.fit(ml.Normal(), y[::-1])
+    expected = -50 * np.log1p(-(np.corrcoef(X, y)[0, 1] ** 2))
+    null = ml.fit(ml.LinearRegression(), np.empty((50, 0)), y[::-1])
+    for smaller in flat, null:
+        assert ml.likelihood_ratio_test(smaller, line).statistic == pytest.approx(expected)
+
+
+def test_a_descent_says_why_it_stopped():
+    assert repr(ml.newton(lambda x: 2 * x, lambda x: 2, 1.0)).startswith("converged")
+    assert "NOT converged (the Hessian is singular)" in repr(ml.newton(np.sign, lambda x: 0, 1.0))
+    assert "bottom of a bowl" in ml.newton(lambda x: -x, lambda x: -1, 1.0).outcome

@@ -80,9 +80,9 @@ class Ablation:
             importlib.import_module(name)
         gc.freeze()  # or each forked process would copy the whole heap
         tests, names = {test.nodeid: test for test in session.items}, self.switches.names
-        for name, test in tqdm(tests.items(), "Timing"):
-            if name not in self.seconds and not self.run(test, [])[0]:
-                pytest.exit(f"{name} fails with no switch off.")
+        for name in tqdm([name for name in tests if name not in self.seconds], "Timing"):
+            if not self.run(tests[name], [])[0]:
+                print(f"Left out, since it fails with no switch off: {tests.pop(name).nodeid}")
 
         def is_needed(i: int) -> bool:
             test = tests.get(self.needed_by.get(names[i]))

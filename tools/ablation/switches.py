@@ -113,6 +113,10 @@ class Rewriter(ast.NodeTransformer):
 
     visit_AugAssign = skip
 
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        node.value = node.value and self.visit(node.value)  # a | in a type is no mask
+        return node
+
     def visit_Expr(self, node: ast.Expr) -> Any:
         return self.skip(node) if isinstance(node.value, ast.Call | ast.Yield) else node
 
