@@ -110,7 +110,7 @@ def _end(profile: Profile, side: int, reach: float) -> float:
         fall, followed = reach - left - profile.distance(inner), left >= 0 and moved > step / 2
         close, least = abs(left) < min(NEAR, fall / 2), np.spacing(abs(inner.t))
         end = _crossing(profile, inner, outer, side * step, reach) if close else None
-        rose = rose or outer.loglik > inner.loglik + SLIGHT
+        rose = rose or outer.loglik > inner.loglik + SLIGHT or inner.failure == "unbounded"
         if rose and end and end.failure == "unbounded":
             return side * np.inf  # on an infinite spike, which only rounding has cut short
         if end and end.failure in UNSURE:

@@ -130,3 +130,9 @@ def test_a_climb_that_slides_along_a_ridge_still_shows_the_tie():
     model = ml.Custom(lambda x, a, b, s: normal(x, a * b, s), a=a, b=b, s=Positive(1))
     with pytest.raises(ml.NotIdentifiedError, match="determine a and b,"):
         ml.fit(model, g.normal(500, 1, 400))
+
+
+def test_a_profile_that_meets_a_spike_is_open():
+    """With a * c below 1, the density is infinite at loc, whatever the scale."""
+    fit, _ = sweep_fit(8, "SciPy exponweib, small")
+    assert fit.interval("scale") == (0, np.inf)
