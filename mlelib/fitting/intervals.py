@@ -132,10 +132,8 @@ def _end(profile: Profile, side: int, reach: float) -> float:
                 break
         else:  # a function would not follow: a shorter step pulls harder
             inner, step = outer if moved > 0 else inner, step / (8 if abs(fall) > NOISE else 100)
-            spent = step < LEAST_DIGITS * least / 4 or (
-                abs(fall) < NOISE and step < SHORTEST * unit
-            )
-            if spent or outer.failure == "rising":
+            spent = abs(fall) < NOISE and step < SHORTEST * unit
+            if spent or step < LEAST_DIGITS * least / 4 or outer.failure == "rising":
                 inner = inner._replace(t=0.0) if abs(inner.t) < NOISE * unit else inner
                 break
     else:

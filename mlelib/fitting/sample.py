@@ -61,7 +61,11 @@ class Sample(NamedTuple):
 
     def total(self, terms: Array) -> Any:
         """The weighted sum of ``terms`` over the last axis, which runs over rows."""
-        return np.sum(terms, axis=-1) if self.weights is None else terms @ self.weights
+        if self.weights is None:
+            return np.sum(terms, axis=-1)
+        if not self.weights.all():  # a row that never occurred may be impossible
+            terms = np.where(self.weights > 0, terms, 0)
+        return terms @ self.weights
 
     def mean(self, terms: Array) -> Any:
         """The weighted mean of ``terms`` over the last axis."""

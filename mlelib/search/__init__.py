@@ -1,4 +1,4 @@
-"""The numerical search for a maximum. It knows a log-likelihood only as a function of a point.
+"""The numerical search for a maximum. It knows a model by each row's log-density at a point.
 
 A *point* is the vector of all the free numbers in the parameters, and an *entry* is one of them.
 One idea runs through it. A climb starts with a guess at each entry's size, and then learns *axes*
@@ -21,6 +21,8 @@ edge            an entry does best at a limit of its range        a smaller prob
 corner          the gradient jumps at the top                     a maximum
 runaway         an entry can run off for ever, gaining            "unbounded", or else "rising"
 
+A spike is passed over if another climb finds a maximum. A search also fails if the data are
+"impossible" wherever it looked, or as "unconfirmed" if it stalled for none of these reasons.
 A refit, beside a known maximum, enters at `diagnosis.maximise_near` and tries no other start.
 Each module builds on those before it.
 

@@ -16,7 +16,7 @@ from mlelib.search.scale import EDGE, Array
 
 # Working values from well inside a range toward its edge, relative to a known point.
 LADDER = np.arange(-20.0, 50)
-# A probability whose logit is beyond this rounds to 1.
+# Just beyond this logit, a probability rounds to 1.
 LAST_LOGIT = 36.0
 # A climb that stalls within this share of an entry's width from a wall may have been stopped by it.
 NEAR_WALL = 0.3
@@ -76,6 +76,7 @@ def _edge_point(objective: Objective, point: Array, entry: int, side: int) -> Ar
     points, logliks = along(objective, point, entry, side * np.r_[depths, EDGE])
     changes = np.diff(logliks[:-1])
     decay = np.log(changes[:-1] / changes[1:])
+    # Each change must be about a fifth or more below the last, by a ratio that holds to 2%.
     small, shrinking, even = abs(changes[2:]) < SAME, decay[1:] > 0.2, abs(np.diff(decay)) < 0.02
     if not (steady := small & shrinking & even).any():
         return None

@@ -181,7 +181,7 @@ def confirm(objective: Objective, result: Result) -> Result | None:
     wide = differences(objective, result.point, telling_axes(result.axes), 2 * step, sides=0)
     if not _mismatch(wide) < AGREEMENT:
         return refine(objective, result)
-    # Differences over the shorter step gave a gradient of 0, so what shows here is their error.
+    # Differences over the shorter step gave a gradient of 0, so these show three times their error.
     error = 0 if objective.derivatives else wide.gradient @ wide.axes / 3
     return result._replace(point=result.point - error, loglik=wide.loglik)
 

@@ -30,6 +30,7 @@ def width(objective: Objective, point: Array, entry: int) -> float:
     """How far one entry can move alone, the easier way, before the log-likelihood falls by 1.
 
     It is right only to a factor of 2, and is at most 1 on a log scale, but needs no curvature.
+    If the log-likelihood never falls so far, half the entry's size stands in.
     """
     size, floor = max(abs(point[entry]), 1), objective.loglik(point) - 1
 
@@ -53,7 +54,7 @@ def width_axes(objective: Objective, point: Array, entries: Array) -> Array:
 
 
 def has_no_effect(objective: Objective, point: Array, entry: int) -> bool:
-    """Whether the log-likelihood stays the same, however far this entry moves alone."""
+    """Whether the log-likelihood is the same at five widely spread values of this entry."""
     centre = objective.off_edges(point)[entry]
     values = centre + np.array([0, -1, -0.7, 0.3, 5]) * np.copysign(max(abs(centre), 1), centre)
     return bool(np.ptp(along(objective, point, entry, values)[1]) < objective.noise(point) + 1e-8)

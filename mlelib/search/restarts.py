@@ -59,7 +59,7 @@ def maximise(objective: Objective, starts: Iterable[Array], data: Sequence[Array
 
 
 def _peaks(results: list[Result]) -> list[Result]:
-    """One result for each different peak, highest first."""
+    """One converged result for each different height, highest first."""
     # Unconfirmed climbs to one peak can differ by more than SAME, so they are compared roughly.
     different = {round(each.loglik, 1): each for each in results if each.converged}
     return sorted(different.values(), key=lambda each: -each.loglik)

@@ -41,6 +41,7 @@ def test_a_row_of_weight_zero_may_be_impossible():
     model = ml.Custom(lambda x, m: -((np.log(x) - m) ** 2), m=ml.Real(0))
     fit = ml.fit(model, [-1, 1, np.e**2], weights=[0, 1, 1])
     assert fit.params["m"] == pytest.approx(1)
+    assert fit.sample.total(np.array([-np.inf, 2, 3])) == 5
 
 
 def test_an_entry_with_a_name_also_goes_by_its_position():
