@@ -14,7 +14,8 @@ def limit(attempt):
     """The last number in the error that refuses something far too large."""
     with pytest.raises(ValueError) as refusal:
         attempt()
-    return int(re.findall(r"\d[\d,]*", str(refusal.value))[-1].replace(",", ""))
+    rule = str(refusal.value).partition(", not ")[0]  # what follows is the value refused
+    return int(re.findall(r"\d[\d,]*", rule)[-1].replace(",", ""))
 
 
 def test_the_opening_example(page):
